@@ -1,0 +1,1 @@
+"""The web application: models, competition rules, pages and API."""

@@ -1,0 +1,1 @@
+"""Reference solutions, written to be read and forked."""

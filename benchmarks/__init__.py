@@ -1,0 +1,1 @@
+"""Timings beside their peers. Run one from the repository root, as `python -m benchmarks.NAME`."""

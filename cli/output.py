@@ -1,0 +1,66 @@
+"""How commands speak: results on standard output, progress and messages on standard error."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import click
+from tqdm import tqdm
+
+from caloarena.data.preparer import Progress
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.5f}"
+    # Other people's text must not reach the terminal as escape codes.
+    return "" if value is None else "".join(char if char.isprintable() else " " for char in str(value))
+
+
+class _Bars(Progress):
+    def __init__(self) -> None:
+        self._stage = ""
+        self._bar: tqdm[NoReturn] | None = None
+
+    def update(self, stage: str, done: int, total: int) -> None:
+        if self._bar is None or stage != self._stage:
+            self.close()
+            self._stage, self._bar = stage, tqdm(desc=stage, total=total, unit_scale=total >= 10_000, mininterval=0.5)
+        self._bar.update(done - self._bar.n)
+
+    def note(self, message: str) -> None:
+        self.close()
+        say(f"Note: {message}")
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Draw one bar per stage."""
+    bars = _Bars()
+    try:
+        yield bars
+    finally:
+        bars.close()

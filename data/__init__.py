@@ -1,0 +1,1 @@
+"""Turn detector files into competition bundles."""

@@ -1,0 +1,1 @@
+"""Read a submission, align it with the truth, and compute metrics and their uncertainty."""

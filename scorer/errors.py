@@ -1,0 +1,24 @@
+"""Errors whose text is written for the person who caused them."""
+
+
+class CaloArenaError(Exception):
+    """Shown as a message, never as a traceback."""
+
+
+class InputError(CaloArenaError, ValueError):
+    """A file or option cannot be used. The text may quote that file, so it is for the file's owner alone."""
+
+
+class SubmissionError(InputError):
+    """A submission cannot be scored. The text quotes only the submission and public ids, so participants see it."""
+
+
+class BundleError(InputError):
+    """A folder is not a bundle that this release can open."""
+
+
+class MissingExtraError(CaloArenaError):
+    """A feature needs an optional dependency that is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f"{feature} needs the '{extra}' extra: in the CaloArena folder, run pip install '.[{extra}]'")

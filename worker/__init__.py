@@ -1,0 +1,1 @@
+"""The Celery worker, which runs the jobs that the application stores."""
