@@ -4,7 +4,7 @@ import secrets
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -97,7 +97,7 @@ def prepare(
     defaults = {option.name: () if option.multiple else option.default for option in preparer.options}
     if unknown := sources.options.keys() - defaults.keys():
         raise InputError(f"The {task} task has no option {', '.join(sorted(unknown))}.")
-    sources = Sources(**vars(sources) | {"options": defaults | dict(sources.options)})
+    sources = replace(sources, options=defaults | dict(sources.options))
     _build(lambda draft: preparer.write(sources, draft), Path(out), seed, progress)
     return Bundle.open(out)
 

@@ -1,7 +1,7 @@
 """A competition's data as a folder: `competition.toml`, `public/` and `private/`."""
 
 import tomllib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,7 +53,7 @@ class Manifest:
             PublicFile(**file | {"columns": tuple(Column(**column) for column in file.get("columns", ()))})
             for file in fields["files"]
         )
-        return cls(**fields | {"files": files})
+        return replace(cls(**fields), files=files)
 
     def write(self, root: Path) -> None:
         text = tomli_w.dumps({"format_version": FORMAT_VERSION} | asdict(self), multiline_strings=True)
