@@ -1,0 +1,1 @@
+"""Libraries of single showers, and the one that ships with CaloArena."""
