@@ -1,0 +1,46 @@
+"""The interface that every baseline has: `fit` and `predict` on pandas frames."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from caloarena.data.preparer import Progress
+
+
+@dataclass(kw_only=True, eq=False)
+class Baseline(ABC):
+    """A reference solution. The fields that a subclass adds are its settings: numbers, text or booleans.
+
+    `fit` keeps all that it learns in `weights`, and any figures worth showing in `report`. Those two and the
+    settings are what a model file holds.
+    """
+
+    seed: int = 0
+    device: str = field(default="auto", repr=False)
+    progress: Progress = field(default_factory=Progress, repr=False)
+    weights: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    report: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @abstractmethod
+    def fit(self, train: pd.DataFrame) -> Self:
+        """Learn from labelled rows."""
+
+    @abstractmethod
+    def predict(self, test: pd.DataFrame) -> pd.DataFrame:
+        """Return the submission for these rows."""
+
+    @abstractmethod
+    def fit_files(self, paths: Sequence[Path]) -> Self:
+        """Learn from labelled files."""
+
+    @abstractmethod
+    def predict_file(self, path: Path) -> Iterator[pd.DataFrame]:
+        """Yield the submission for a test file piece by piece, so that memory does not grow with the file."""
+
+    def settings(self) -> dict[str, Any]:
+        return {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.repr}

@@ -1,0 +1,143 @@
+"""`caloarena baseline`: list, train and run the reference solutions."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from caloarena.baselines.registry import entries, get_entry
+from caloarena.cli.output import json_option, print_json, print_table, progress_bars, say
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _parse_settings(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if malformed := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"write NAME=VALUE, not {malformed[0]!r}.")
+    pairs = (value.split("=", 1) for value in values)
+    return {name.strip().replace("-", "_"): value.strip() for name, value in pairs}
+
+
+seed_option = click.option("--seed", type=int, help="Seed of every random choice.  [default: 0, or the model's]")
+device_option = click.option(
+    "--device", default="auto", show_default=True, help="For networks: cpu, cuda, cuda:1, mps."
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parse_settings,
+    help="Change a setting; `caloarena baseline show` lists them.",
+)
+
+
+@click.group()
+def baseline() -> None:
+    """List, train and run the reference solutions."""
+
+
+@baseline.command("list")
+@json_option
+def list_baselines(as_json: bool) -> None:
+    """List the baselines."""
+    rows = [
+        {
+            "name": entry.name,
+            "task": entry.task,
+            "summary": entry.summary,
+            "available": entry.missing_extra is None,
+            "hint": str(entry.missing_extra) if entry.missing_extra else None,
+            "benchmark": entry.benchmark,
+        }
+        for entry in entries()
+    ]
+    if as_json:
+        print_json(rows)
+        return
+    rows.sort(key=lambda row: (row["task"], row["name"]))
+    print_table(["name", "task", "summary"], [[row["name"], row["task"], row["summary"]] for row in rows])
+    for row in rows:
+        if row["hint"]:
+            say(str(row["hint"]))
+
+
+@baseline.command()
+@click.argument("name")
+@click.option("--model", type=INPUT_FILE, help="A model from `baseline train`.  [default: the shipped one]")
+@json_option
+def show(name: str, model: Path | None, as_json: bool) -> None:
+    """Show a baseline's settings, and what its training reported."""
+    loaded = get_entry(name).load(model)
+    if as_json:
+        print_json({"settings": loaded.settings(), "report": loaded.report})
+        return
+    print_table(["setting", "value"], [[key, str(value)] for key, value in loaded.settings().items()])
+    if loaded.report:
+        click.echo()
+        print_table(["training figure", "value"], list(loaded.report.items()))
+
+
+@baseline.command()
+@click.argument("name")
+@click.argument("train_files", nargs=-1, required=True, type=INPUT_FILE)
+@click.option("--out", required=True, type=OUTPUT_FILE, help="The model file to write (safetensors).")
+@seed_option
+@device_option
+@set_option
+@json_option
+def train(
+    name: str,
+    train_files: tuple[Path, ...],
+    out: Path,
+    seed: int | None,
+    device: str,
+    settings: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Train a baseline on labelled files."""
+    entry = get_entry(name)
+    _make_room(out, *train_files)
+    with progress_bars() as progress:
+        model = entry.create(**_with_seed(settings, seed) | {"device": device, "progress": progress})
+        model.fit_files(train_files)
+    entry.save(model, out)
+    if as_json:
+        print_json(model.report)
+    elif model.report:
+        print_table(["training figure", "value"], list(model.report.items()))
+    say(f"Wrote {out}. Use it with: caloarena baseline predict {entry.name} TEST_FILE --model {out} --out SUBMISSION")
+
+
+@baseline.command()
+@click.argument("name")
+@click.argument("test_file", type=INPUT_FILE)
+@click.option("--out", required=True, type=OUTPUT_FILE, help="The submission to write: .csv, .csv.gz or .parquet.")
+@click.option("--model", type=INPUT_FILE, help="A model from `baseline train`.  [default: the shipped one]")
+@seed_option
+@device_option
+@set_option
+def predict(
+    name: str, test_file: Path, out: Path, model: Path | None, seed: int | None, device: str, settings: dict[str, Any]
+) -> None:
+    """Write a baseline's submission for a test file."""
+    from caloarena.baselines.submission import write_submission
+
+    entry = get_entry(name)
+    _make_room(out, test_file)
+    with progress_bars() as progress:
+        loaded = entry.load(model, **_with_seed(settings, seed) | {"device": device, "progress": progress})
+        rows = write_submission(loaded.predict_file(test_file), out)
+    say(f"Wrote {rows:,} rows to {out}.")
+
+
+def _with_seed(settings: dict[str, Any], seed: int | None) -> dict[str, Any]:
+    return settings if seed is None else settings | {"seed": seed}
+
+
+def _make_room(out: Path, *inputs: Path) -> None:
+    """Fail before the work, not after it."""
+    if out.exists() and any(out.samefile(path) for path in inputs):
+        raise click.BadParameter(f"{out} is also an input, which would be lost.", param_hint="--out")
+    out.parent.mkdir(parents=True, exist_ok=True)
