@@ -1,0 +1,155 @@
+"""The one reader of hit files: labelled or test, tables or ROOT, in batches of whole events."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from caloarena.data.hit_options import UNITS
+from caloarena.scorer.errors import InputError
+from caloarena.scorer.tables.columns import Field, Kind
+from caloarena.scorer.tables.reader import read_batches, read_table
+from caloarena.scorer.task import Table
+
+HIT_FIELDS = (
+    Field("event", Kind.ID),
+    Field("hit_number", Kind.INTEGER, required=False),
+    Field("N", Kind.INTEGER, required=False),
+    Field("E", Kind.REAL),
+    Field("T", Kind.REAL, required=False),
+    Field("ix", Kind.INTEGER, required=False),
+    Field("iy", Kind.INTEGER, required=False),
+    Field("iz", Kind.INTEGER),
+    Field("posx", Kind.REAL),
+    Field("posy", Kind.REAL),
+    Field("posz", Kind.REAL),
+    Field("system", Kind.INTEGER, required=False),
+    Field("side", Kind.INTEGER, required=False),
+    Field("clusterID", Kind.LABEL),
+    Field("Efrac", Kind.REAL, required=False),
+    Field("uniqueID", Kind.ID, required=False),
+)
+TRUTH_COLUMNS = ("clusterID", "Efrac")
+_LEFT_OUT = "none"
+
+
+def read_hits(
+    source: Table, *, labelled: bool = True, options: Mapping[str, Any] | None = None, extra: Sequence[Field] = ()
+) -> Iterator[pl.DataFrame]:
+    """Yield whole events, each with its rows together, in GeV, ns and cm.
+
+    `options` holds values of `HIT_OPTIONS`. Memory is bounded if the file keeps each event's rows together.
+    """
+    options = options or {}
+    mapping = _column_mapping(options.get("column") or (), [*HIT_FIELDS, *extra])
+    fields = [
+        replace(field, aliases=(mapping[field.name],), required=True) if field.name in mapping else field
+        for field in (*HIT_FIELDS, *extra)
+        if mapping.get(field.name) != _LEFT_OUT and (labelled or field.name not in TRUTH_COLUMNS)
+    ]
+    scaling = _scaling(options)
+    for batch in _whole_events(source, fields, labelled, mapping):
+        yield batch.with_columns(pl.col(name) * factor for name, factor in scaling.items() if name in batch.columns)
+
+
+def read_all_hits(
+    source: Table, *, labelled: bool = True, options: Mapping[str, Any] | None = None, extra: Sequence[Field] = ()
+) -> pl.DataFrame:
+    return pl.concat(read_hits(source, labelled=labelled, options=options, extra=extra), how="vertical_relaxed")
+
+
+def _column_mapping(pairs: Iterable[str], fields: Sequence[Field]) -> dict[str, str]:
+    known = {field.name.lower(): field for field in fields}
+    mapping = {}
+    for pair in pairs:
+        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        if ours.lower() not in known or not theirs:
+            names = ", ".join(field.name for field in fields)
+            raise InputError(f"Write a column mapping as OURS=YOURS, not {pair!r}, where OURS is one of {names}.")
+        field = known[ours.lower()]
+        if theirs == _LEFT_OUT and field.required and field.name != "event":
+            raise InputError(f"The column {field.name} cannot be left out.")
+        mapping[field.name] = theirs
+    return mapping
+
+
+def _scaling(options: Mapping[str, Any]) -> dict[str, float]:
+    factors = {}
+    for option, (columns, sizes) in UNITS.items():
+        if (unit := options.get(option)) is not None:
+            size = {name.lower(): size for name, size in sizes.items()}.get(unit.lower())
+            if size is None:
+                raise InputError(f"The {option.replace('_', ' ')} must be one of {', '.join(sizes)}, not {unit!r}.")
+            factors |= dict.fromkeys(columns, size) if size != 1 else {}
+    return factors
+
+
+def _is_root(source: Table) -> bool:
+    if not isinstance(source, str | PathLike) or not Path(source).is_file():
+        return False
+    with Path(source).open("rb") as file:
+        return file.read(5) == b"root\0"
+
+
+def _whole_events(
+    source: Table, fields: list[Field], labelled: bool, mapping: Mapping[str, str]
+) -> Iterator[pl.DataFrame]:
+    def batches(wanted: Sequence[Field]) -> Iterator[pl.DataFrame]:
+        try:
+            yield from read_batches(source, wanted)
+        except InputError as error:
+            if " has no column " not in str(error):
+                raise
+            raise InputError(
+                f"{error} Name yours as in --column posx=x; --column event=none means one event."
+            ) from None
+
+    if isinstance(source, str | PathLike) and _is_root(source):
+        from caloarena.data.edm4hep import read_root_hits
+
+        branches = {ours: theirs for ours, theirs in mapping.items() if theirs != _LEFT_OUT}
+        frames = read_root_hits(Path(source), labelled=labelled, columns=branches)
+        typed = (read_table(frame, fields, name=Path(source).name) for frame in frames if frame.height)
+        yield from map(_grouped, typed) if fields[0].name == "event" else [_one_event(typed)]
+    elif fields[0].name == "event":
+        yield from _complete_events(batches(fields), read_batches(source, fields[:1]))
+    else:
+        yield _one_event(batches(fields))
+
+
+def _one_event(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(batches).select(pl.lit(0, pl.Int64).alias("event"), pl.all())
+
+
+def _grouped(hits: pl.DataFrame) -> pl.DataFrame:
+    runs = hits["event"].rle().struct.field("value")
+    return hits if runs.n_unique() == len(runs) else hits.sort("event", maintain_order=True)
+
+
+def _complete_events(batches: Iterator[pl.DataFrame], event_column: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Regroup batches so that none ends inside an event. The event column is read ahead to see where that is."""
+    held = [next(batches)]
+    rows = held[0].height
+    breaks = None
+    for batch in batches:
+        breaks = _breaks(event_column) if breaks is None else breaks
+        last_break = breaks[int(breaks.search_sorted(rows, side="right")) - 1]
+        waiting = sum(part.height for part in held)
+        if last_break > rows - waiting:
+            hits, complete = pl.concat(held), waiting - (rows - last_break)
+            yield _grouped(hits.head(complete))
+            held = [hits.slice(complete)]
+        held.append(batch)
+        rows += batch.height
+    yield _grouped(pl.concat(held))
+
+
+def _breaks(event_column: Iterator[pl.DataFrame]) -> pl.Series:
+    """Return the numbers of rows after which no event is unfinished, from 0 up."""
+    runs = pl.concat(batch["event"].rle().struct.unnest() for batch in event_column)
+    runs = runs.with_columns(end=pl.col("len").cast(pl.Int64).cum_sum())
+    closed = runs.filter(pl.col("end").max().over("value").cum_max() == pl.col("end"))
+    return pl.concat([pl.Series([0]), closed["end"]])

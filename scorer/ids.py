@@ -1,0 +1,199 @@
+"""Align a submission's rows with the truth's, by an index of the ids that is built when a bundle is prepared."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from caloarena.scorer.errors import BundleError, InputError, SubmissionError
+from caloarena.scorer.tables.columns import EXAMPLES, Field, Kind, counted
+from caloarena.scorer.tables.faults import ROUNDING_ADVICE
+from caloarena.scorer.tables.reader import read_batches, read_table
+from caloarena.scorer.task import Table
+
+Ids = NDArray[np.int64]
+
+_FREE = -1
+_BUILD_BATCH = 2**18
+# A file with this many rows too many is refused without being read to its end.
+_SURPLUS_ROWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class IdIndex:
+    """Distinct 64-bit ids, and an open-addressing hash table of their positions. Consecutive ids need no table."""
+
+    name: str
+    ids: Ids
+    slots: NDArray[np.int32]
+
+    @classmethod
+    def build(cls, ids: ArrayLike, name: str) -> Self:
+        ids = np.ascontiguousarray(ids).astype(np.int64, casting="same_kind", copy=False)
+        if len(ids) and int(ids[-1]) - int(ids[0]) == len(ids) - 1 and (ids[1:] > ids[:-1]).all():
+            return cls(name, ids, np.empty(0, np.int32))
+        index = cls(name, ids, np.full(2 * len(ids) + 1, _FREE, np.int32))
+        repeated = [index._insert(start) for start in range(0, len(ids), _BUILD_BATCH)]
+        if any(len(part) for part in repeated):
+            twice = np.unique(np.concatenate(repeated))
+            raise InputError(f"{name} must be unique, but {counted(len(twice), 'id')} repeat: {_examples(twice)}.")
+        return index
+
+    def save(self, folder: Path) -> None:
+        np.save(folder / f"{self.name}.npy", self.ids)
+        np.save(folder / f"{self.name}_slots.npy", self.slots)
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> Self:
+        return cls(name, load_array(folder, name), load_array(folder, f"{name}_slots"))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def locate(self, ids: Ids) -> NDArray[np.intp]:
+        """Return each id's position, or -1 where it is unknown."""
+        if not len(self.slots):
+            offsets = ids - self.ids[0]
+            return np.where((offsets >= 0) & (offsets < len(self)), offsets, -1)
+        slots = self._home(ids)
+        positions = self.slots.take(slots).astype(np.intp)
+        rows = np.flatnonzero((self.ids.take(positions) != ids) & (positions != _FREE))
+        slots, ids = slots[rows], ids[rows]
+        while len(rows):
+            slots += 1
+            positions[rows] = found = self.slots.take(slots, mode="wrap")
+            again = np.flatnonzero((self.ids.take(found) != ids) & (found != _FREE))
+            rows, slots, ids = rows[again], slots[again], ids[again]
+        return positions
+
+    def read(self, submission: Table, fields: Sequence[Field]) -> pl.DataFrame:
+        """Read a submission's numeric fields, with its rows in the order of the ids."""
+        with closing(read_batches(submission, [Field(self.name, Kind.ID), *fields], submission=True)) as batches:
+            return self.align(batches)
+
+    def align(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        """Put the other columns in the order of the id column, in which every id must stand exactly once."""
+        tally = _Tally(self)
+        columns: dict[str, NDArray[Any]] = {}
+        for batch in batches:
+            places = tally.place(batch[self.name].to_numpy())
+            for column in batch:
+                if column.name != self.name and not tally.unknown:
+                    values = column.to_numpy()
+                    if column.name not in columns:
+                        columns[column.name] = np.empty(len(self), values.dtype)
+                    columns[column.name][places] = values
+        tally.check()
+        return pl.DataFrame(columns)
+
+    def _home(self, ids: Ids) -> NDArray[np.intp]:
+        mixed = ids.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= np.uint64(0xD6E8FEB86659FD93)
+        mixed >>= np.uint64(32)
+        mixed *= np.uint64(len(self.slots))
+        mixed >>= np.uint64(32)
+        return mixed.view(np.intp)
+
+    def _insert(self, start: int) -> Ids:
+        """Enter a batch of ids, and return those that were there already. Who loses a slot tries the next."""
+        ids = self.ids[start : start + _BUILD_BATCH]
+        positions = np.arange(start, start + len(ids), dtype=np.int32)
+        slots = self._home(ids)
+        repeated = []
+        while len(ids):
+            free = np.flatnonzero(self.slots.take(slots) == _FREE)
+            self.slots[slots[free]] = positions[free]
+            holders = self.slots.take(slots)
+            lost = np.flatnonzero(holders != positions)
+            same = self.ids.take(holders[lost]) == ids[lost]
+            repeated.append(ids[lost[same]])
+            lost = lost[~same]
+            ids, positions, slots = ids[lost], positions[lost], (slots[lost] + 1) % len(self.slots)
+        return np.concatenate(repeated)
+
+
+class _Tally:
+    """Which ids a submission has given so far."""
+
+    def __init__(self, index: IdIndex) -> None:
+        self.index = index
+        self.given: list[slice | NDArray[np.int32]] = []
+        self.unknown: list[Ids] = []
+        self.rows = 0
+
+    def place(self, ids: Ids) -> slice | NDArray[np.intp]:
+        """Return where these rows belong: a slice if they are in the index's order, which needs no look-up."""
+        start, self.rows = self.rows, self.rows + len(ids)
+        if self.rows > 2 * len(self.index) + _SURPLUS_ROWS:
+            raise SubmissionError(
+                f"The submission has more than {start or self.rows - 1:,} rows, "
+                f"but there are only {len(self.index):,} ids. Give each {self.index.name} once."
+            )
+        if np.array_equal(self.index.ids[start : self.rows], ids):
+            self.given.append(slice(start, self.rows))
+            return slice(start, self.rows)
+        positions = self.index.locate(ids)
+        if positions.min() < 0:
+            self.unknown.append(ids[positions < 0])
+            positions = positions[positions >= 0]
+        self.given.append(positions.astype(np.int32))
+        return positions
+
+    def check(self) -> None:
+        if self.rows == len(self.index) and not self.unknown:
+            if all(isinstance(places, slice) for places in self.given):
+                return
+            seen = np.zeros(len(self.index), bool)
+            for places in self.given:
+                seen[places] = True
+            if seen.all():
+                return
+        raise SubmissionError(self._explain())
+
+    def _explain(self) -> str:
+        counts = np.zeros(len(self.index), np.int32)
+        for places in self.given:
+            np.add.at(counts, places, np.int32(1))
+        unknown = np.concatenate([np.empty(0, np.int64), *self.unknown])
+        faults = {"missing": self.index.ids[counts == 0], "repeated": self.index.ids[counts > 1], "unknown": unknown}
+        message = f"The submission must give each of the {len(self.index):,} values of {self.index.name} once, but has "
+        message += "; ".join(
+            f"{counted(len(ids), f'{fault} id')} ({_examples(ids)})" for fault, ids in faults.items() if len(ids)
+        )
+        if _look_rounded(unknown):
+            return f"{message}. The unknown ids look rounded. {ROUNDING_ADVICE}"
+        if len(unknown) > len(self.index) / 2:
+            return f"{message}. Was it made from this competition's test file?"
+        return f"{message}."
+
+
+def _examples(ids: Ids) -> str:
+    """List the smallest ids: their choice then says nothing about the order in which the truth is kept."""
+    smallest = np.sort(np.partition(ids, min(EXAMPLES, len(ids)) - 1)[:EXAMPLES])
+    return ", ".join(map(str, smallest)) + (", …" if len(ids) > EXAMPLES else "")
+
+
+def _look_rounded(ids: Ids) -> bool:
+    """Spreadsheets end long numbers in zeros, and floats make them multiples of a power of two."""
+    long = [value for value in ids[:1000].tolist() if abs(value) > 10**17]
+    return sum(value % 100 == 0 or float(value) == value for value in long) > 0.9 * len(long)
+
+
+def load_array(folder: Path, name: str) -> NDArray[Any]:
+    """Map one of a bundle's arrays into memory."""
+    try:
+        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+    except (OSError, ValueError, EOFError) as error:
+        raise BundleError(f"The bundle's {folder.name}/{name}.npy is missing or damaged. Prepare it again.") from error
+
+
+def check_ids(submission: Table, sample: Table, id_column: str) -> None:
+    """Raise the `SubmissionError` that scoring would, unless a submission has just the sample submission's ids."""
+    ids = read_table(sample, [Field(id_column, Kind.ID)])[id_column].to_numpy()
+    IdIndex.build(ids, id_column).read(submission, [])

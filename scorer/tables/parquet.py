@@ -1,0 +1,99 @@
+"""Read Parquet in batches, after checking from its footer that it is no bomb."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from caloarena.scorer import limits
+from caloarena.scorer.tables.columns import Field, Unreadable, match_header
+from caloarena.scorer.tables.source import Piece, Source
+from caloarena.scorer.tables.unpack import check_unpacked_size
+
+BATCH_CELLS = 2**21
+BATCH_ROWS = 2**18
+
+
+def open_parquet(file: IO[bytes], fields: Sequence[Field], *, limited: bool) -> Source:
+    """With `limited`, refuse a file whose columns unpack to more than the stated limit."""
+    with _damage_reported():
+        file.seek(-8, 2)
+        footer_size, magic = int.from_bytes(file.read(4), "little"), file.read(4)
+        if magic == b"PAR1" and limited and footer_size > limits.MAX_INDEX_BYTES:
+            raise Unreadable("is a Parquet file of very many row groups or columns. Write it with larger row groups.")
+        metadata = pq.read_metadata(file)
+        schema = metadata.schema.to_arrow_schema()
+        columns = {schema.names[position]: field for position, field in match_header(schema.names, fields).items()}
+        for name, field in columns.items():
+            if pa.types.is_nested(schema.field(name).type):
+                raise Unreadable(f"holds lists or records in {field.name}, where numbers or text belong.")
+        size, dictionaries = _inspect(metadata, columns)
+        if limited:
+            check_unpacked_size(size)
+        reader = pq.ParquetFile(
+            file, metadata=metadata, read_dictionary=dictionaries, buffer_size=2**20, pre_buffer=False
+        )
+    return Source(list(columns.values()), _pieces(reader, columns))
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowMemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise Unreadable("is a damaged or cut-off Parquet file. Write it again.") from error
+
+
+def _text_too_long(field: Field) -> Unreadable:
+    return Unreadable(f"has values of more than {limits.MAX_PARQUET_TEXT_BYTES:,} bytes in {field.name}.")
+
+
+def _inspect(metadata: Any, columns: dict[str, Field]) -> tuple[int, list[str]]:
+    """Return the columns' unpacked size, and the text columns that can be measured before they are expanded."""
+    size = 0
+    dictionaries = []
+    for position in range(metadata.num_columns):
+        column = metadata.schema.column(position)
+        if column.path not in columns:
+            continue
+        chunks = [metadata.row_group(group).column(position) for group in range(metadata.num_row_groups)]
+        size += sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
+        if column.length > limits.MAX_PARQUET_TEXT_BYTES or any(
+            chunk.total_uncompressed_size > limits.MAX_PARQUET_TEXT_BYTES * chunk.num_values + 2**24 for chunk in chunks
+        ):
+            raise _text_too_long(columns[column.path])
+        encodings = {encoding for chunk in chunks for encoding in chunk.encodings}
+        if column.physical_type == "BYTE_ARRAY" and not any(name.startswith("DELTA") for name in encodings):
+            dictionaries.append(column.path)
+    return size, dictionaries
+
+
+def _pieces(reader: Any, columns: dict[str, Field]) -> Iterator[Piece]:
+    row = 1
+    rows = min(BATCH_ROWS, BATCH_CELLS // max(1, len(columns)))
+    with _damage_reported():
+        for batch in reader.iter_batches(rows, columns=list(columns), use_threads=False):
+            yield Piece(row, partial(_load, batch, columns))
+            row += batch.num_rows
+
+
+def _load(batch: Any, columns: dict[str, Field]) -> pl.DataFrame:
+    with _damage_reported():
+        batch.validate(full=True)
+        return pl.DataFrame({field.name: _series(batch[name], field) for name, field in columns.items()})
+
+
+def _series(array: Any, field: Field) -> pl.Series:
+    if not pa.types.is_dictionary(array.type):
+        return pl.Series(array)
+    values = pl.Series(array.dictionary)
+    if values.dtype in (pl.String, pl.Binary):
+        if (values.cast(pl.Binary).bin.size() > limits.MAX_PARQUET_TEXT_BYTES).any():
+            raise _text_too_long(field)
+    return values.gather(pl.Series(array.indices))

@@ -1,0 +1,124 @@
+"""Open a file by its content, peeling off gzip and zip within the stated limits. Nothing is extracted by name."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
+from typing import IO, cast
+
+from caloarena.scorer import limits
+from caloarena.scorer.tables.columns import Unreadable, quote, quote_all
+
+_GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".gz"}
+_LAYERS = 2  # a zipped .csv.gz is a fair mistake; more is not
+
+
+class Content:
+    """A file's unpacked bytes, to be read once from the start."""
+
+    def __init__(self, stream: IO[bytes], cleanup: ExitStack, *, packed: bool) -> None:
+        self._stream, self._cleanup, self.packed = stream, cleanup, packed
+        self._bytes_read = 0
+
+    def peek(self, size: int) -> bytes:
+        """Return the first bytes. Call it before any `read`."""
+        start = self._stream.read(size)
+        self._stream.seek(0)
+        return start
+
+    def read(self, size: int) -> bytes:
+        block = self._stream.read(size)
+        self._bytes_read += len(block)
+        if self.packed:
+            check_unpacked_size(self._bytes_read)
+        return block
+
+    def seekable_file(self) -> IO[bytes]:
+        """Return the content for a format that is read out of order. Packed content goes through a temporary file."""
+        if not self.packed:
+            return self._stream
+        spool = self._cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+        while block := self.read(2**22):
+            spool.write(block)
+        spool.seek(0)
+        return spool
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > limits.MAX_UNPACKED_BYTES:
+        raise Unreadable(f"unpacks to more than the limit of {limits.MAX_UNPACKED_BYTES / limits.GIB:g} GiB.")
+
+
+@contextmanager
+def unpacked(path: str | Path) -> Iterator[Content]:
+    with ExitStack() as cleanup:
+        try:
+            file = cleanup.enter_context(Path(path).open("rb"))
+        except FileNotFoundError:
+            raise Unreadable("does not exist.") from None
+        except OSError as error:
+            raise Unreadable(f"cannot be opened: {error.strerror}.") from None
+        if not file.seekable():
+            raise Unreadable("is a pipe. Save it as a file first.")
+        try:
+            yield _peel(Content(file, cleanup, packed=False), file, cleanup)
+        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise Unreadable("is a damaged or cut-off archive. Compress it again.") from error
+
+
+def _peel(content: Content, stream: IO[bytes], cleanup: ExitStack) -> Content:
+    for layer in range(_LAYERS + 1):
+        magic = content.peek(4)
+        if not magic.startswith((_GZIP, *_ZIP)):
+            return content
+        if layer < _LAYERS:
+            if magic.startswith(_GZIP):
+                stream = cast(IO[bytes], cleanup.enter_context(gzip.GzipFile(fileobj=stream)))
+            else:
+                stream = cleanup.enter_context(_open_member(content.seekable_file()))
+            content = Content(stream, cleanup, packed=True)
+    raise Unreadable("is an archive of archives. Compress the table once.")
+
+
+def _open_member(file: IO[bytes]) -> IO[bytes]:
+    # ZipFile loads the whole directory at once, and offers no public way to learn its size first.
+    end_record = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if end_record and end_record[zipfile._ECD_SIZE] > limits.MAX_INDEX_BYTES:  # type: ignore[attr-defined]
+        raise Unreadable("is a zip archive of very many files. Zip the one table alone.")
+    try:
+        archive = zipfile.ZipFile(file)
+        member = _the_table(archive.infolist())
+        if member.flag_bits & 1:
+            raise Unreadable("is an encrypted zip archive. Zip it without a password.")
+        # The other methods unpack each block whole, however large it turns out.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Unreadable("is a zip archive with an unusual compression method. Use Deflate, or gzip.")
+        check_unpacked_size(member.file_size)
+        return archive.open(member)
+    except (NotImplementedError, ValueError, OverflowError, OSError, io.UnsupportedOperation) as error:
+        raise zipfile.BadZipFile from error
+
+
+def _the_table(members: list[zipfile.ZipInfo]) -> zipfile.ZipInfo:
+    files = []
+    for member in members:
+        path = PurePosixPath(member.filename.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts:
+            raise Unreadable(f"holds the path {quote(path)}, which leads out of the archive. Zip the table alone.")
+        if path.name == "[Content_Types].xml" or path.name == "mimetype":
+            raise Unreadable("is a spreadsheet workbook. Save it as CSV.")
+        clutter = "__MACOSX" in path.parts or path.name.startswith(".") or path.name in ("Thumbs.db", "desktop.ini")
+        if not clutter and not member.filename.endswith(("/", "\\")):
+            files.append(member)
+    tables = [member for member in files if PurePosixPath(member.filename).suffix.lower() in _TABLE_SUFFIXES] or files
+    if not tables:
+        raise Unreadable("is a zip archive with no file in it.")
+    if len(tables) > 1:
+        names = quote_all([member.filename for member in tables])
+        raise Unreadable(f"is a zip archive of {len(tables):,} files ({names}). Zip the one table alone.")
+    return tables[0]
