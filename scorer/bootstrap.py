@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from caloarena.scorer.jit import in_parallel, kernel
+from caloarena.scorer.splitmix import STEP, scramble
 
 Replicates = NDArray[np.float64]
 
@@ -51,33 +52,25 @@ def interval(values: Replicates) -> tuple[float, float]:
 
 
 @kernel
-def _scramble(state: np.uint64) -> np.uint64:
-    """SplitMix64's output function. Stored replicates stay paired only while the draws never change."""
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
-
-
-@kernel
 def _resample(
     values: Replicates, sizes: NDArray[np.uint64], weights: Replicates, seed: np.uint64, start: int, stop: int
 ) -> Replicates:
-    step, half, low_bits = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(0xFFFFFFFF)
+    half, low_bits = np.uint64(32), np.uint64(0xFFFFFFFF)
     means = np.zeros(stop - start)
     for resample in range(start, stop):
-        state = _scramble(_scramble(seed) + np.uint64(resample))
+        state = scramble(scramble(seed) + np.uint64(resample))
         first = np.uint64(0)
         for stratum in range(len(sizes)):
             size = sizes[stratum]
             high_sum = low_sum = 0.0
             for _ in range(int(size) // 2):  # each random word gives two draws
-                state += step
-                word = _scramble(state)
+                state += STEP
+                word = scramble(state)
                 high_sum += values[first + ((word >> half) * size >> half)]
                 low_sum += values[first + ((word & low_bits) * size >> half)]
             if size & np.uint64(1):
-                state += step
-                high_sum += values[first + ((_scramble(state) >> half) * size >> half)]
+                state += STEP
+                high_sum += values[first + ((scramble(state) >> half) * size >> half)]
             means[resample - start] += weights[stratum] * (high_sum + low_sum)
             first += size
     return means

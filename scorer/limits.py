@@ -10,3 +10,10 @@ MAX_TITLE_LINES = 100
 MAX_EMPTY_ROWS = 2**20  # a whole spreadsheet, beyond one empty row for each filled one
 MAX_PARQUET_TEXT_BYTES = 1024
 MAX_INDEX_BYTES = 2**24  # a zip file's directory, or a Parquet file's footer
+
+# HDF5 and NPZ
+MAX_ARRAY_BYTES = 4_000_000_000
+MAX_ARRAY_EXPANSION = 2000  # unpacked over stored size; gzip cannot pass 1032, so more means unwritten data
+MAX_ARRAYS = 1000
+MAX_CHUNK_BYTES = 256_000_000
+MAX_CHUNKS = 2_000_000

@@ -1,0 +1,1 @@
+"""Calorimeter showers in CaloChallenge format: geometry, files, corruptions and the energy bundle."""

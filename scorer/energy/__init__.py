@@ -1,0 +1,1 @@
+"""Score the energies that a submission gives to damaged showers."""
