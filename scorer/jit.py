@@ -15,6 +15,11 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def summing_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile like `kernel`, but let long sums be added in any order, so that they use vector instructions."""
+    return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})(function))
+
+
 def core_count() -> int:
     """Count the cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""The continuation task: which hit on the next layer belongs to the same particle?"""

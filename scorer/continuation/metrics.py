@@ -1,0 +1,90 @@
+"""Triplet accuracy and top-1 retrieval of pair scores, averaged over particles within each event."""
+
+import numpy as np
+
+from caloarena.scorer.continuation.answers import Answers, Reach
+from caloarena.scorer.continuation.hits import Floats, Indices, Mask
+from caloarena.scorer.jit import in_parallel, kernel
+
+# Each retrieval figure, and the anchors that it counts.
+RETRIEVAL = {
+    "top1_competing": Reach.COMPETING_CANDIDATES,
+    "top1_positive_available": Reach.POSITIVE_IN_CANDIDATES,
+    "top1_all_candidate_anchors": Reach.TARGET_LAYER_EXISTS,
+}
+METRICS = ("triplet_accuracy", *RETRIEVAL)
+
+
+def event_metrics(answers: Answers, scores: Floats) -> dict[str, Floats]:
+    """Return each of `METRICS` per event: NaN where an event has no anchor that the metric counts."""
+    top1 = top1_credit(answers, scores)
+    retrieval = {name: event_means(answers, top1, answers.reach >= reach) for name, reach in RETRIEVAL.items()}
+    in_triplet = answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS
+    return {"triplet_accuracy": event_means(answers, triplet_credit(answers, scores), in_triplet)} | retrieval
+
+
+def credit(positive: Floats, negative: Floats) -> Floats:
+    """Give 1 where the positive scores above the negative, a half for a tie, and otherwise 0."""
+    credits: Floats = (positive > negative) + 0.5 * (positive == negative)
+    return credits
+
+
+def triplet_credit(answers: Answers, scores: Floats) -> Floats:
+    """Return each hit's credit for its triplet, or 0 where it has none."""
+    anchor, positive, negative = answers.triplets.T
+    credits = np.zeros(len(answers.reach))
+    credits[anchor] = credit(scores[positive], scores[negative])
+    return credits
+
+
+def top1_credit(answers: Answers, scores: Floats) -> Floats:
+    """Return the share of each hit's best-scored candidates that are right."""
+    credits = np.zeros(len(answers.reach))
+    in_parallel(lambda *part: _top1(answers.pairs.starts, answers.same, scores, credits, *part), len(credits))
+    return credits
+
+
+def event_means(answers: Answers, values: Floats, counted: Mask) -> Floats:
+    """Average the counted hits' values over each particle, then over each event's particles."""
+    return _weigh(answers.offsets, answers.particle, counted, values)[1]
+
+
+def anchor_weights(answers: Answers, counted: Mask) -> Floats:
+    """Return each hit's weight in `event_means`. An event's weights sum to 1, or are all 0."""
+    return _weigh(answers.offsets, answers.particle, counted, np.zeros(len(counted)))[0]
+
+
+def mean_of_defined(values: Floats) -> float | None:
+    """Average over the events that a metric counts."""
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else None
+
+
+@kernel
+def _top1(starts: Indices, same: Mask, scores: Floats, credits: Floats, first: int, last: int) -> None:
+    for anchor in range(first, last):
+        own, right = scores[starts[anchor] : starts[anchor + 1]], same[starts[anchor] : starts[anchor + 1]]
+        best, tied, tied_right = -np.inf, 0, 0
+        for place in range(len(own)):
+            best = max(best, own[place])
+        for place in range(len(own)):
+            tied += own[place] == best
+            tied_right += (own[place] == best) & right[place]
+        credits[anchor] = tied_right / max(tied, 1)
+
+
+@kernel
+def _weigh(offsets: Indices, particle: Indices, counted: Mask, values: Floats) -> tuple[Floats, Floats]:
+    weights, means = np.zeros(len(particle)), np.empty(len(offsets) - 1)
+    anchors = np.zeros(len(particle), np.int32)
+    for event in range(len(means)):
+        particles, total, weight = 0, 0.0, 0.0
+        for hit in range(offsets[event], offsets[event + 1]):
+            particles += counted[hit] & (anchors[particle[hit]] == 0)
+            anchors[particle[hit]] += counted[hit]
+        for hit in range(offsets[event], offsets[event + 1]):
+            weights[hit] = counted[hit] / max(particles * anchors[particle[hit]], 1)
+            total += weights[hit] * values[hit]
+            weight += weights[hit]
+        means[event] = total / weight  # dividing by the rounded sum keeps a perfect score at exactly 1
+    return weights, means

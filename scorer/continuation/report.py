@@ -1,0 +1,177 @@
+"""Figures that show where pair scores fail.
+
+Participants see `figures`. Counts of hits, pairs or events, or a mean of their own scores, would help them to work
+out which events are public. So those figures hold only rounded shares, in bins with fixed edges.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from caloarena.scorer.continuation import calibration
+from caloarena.scorer.continuation.answers import Answers, Reach
+from caloarena.scorer.continuation.hits import Floats, Hits, Indices, Mask, owners, spans
+from caloarena.scorer.continuation.metrics import (
+    credit,
+    event_means,
+    event_metrics,
+    top1_credit,
+    triplet_credit,
+)
+from caloarena.scorer.continuation.task import ContinuationTask
+from caloarena.scorer.figures import MIN_EVENTS_PER_BIN, Cell, EventDisplay, Figure
+
+_DIGITS = 3
+_MAP_BINS = 24
+_COVERAGE = {
+    Reach.TARGET_LAYER_EXISTS: "The target layer has hits",
+    Reach.SAME_PARTICLE_IN_TARGET_LAYER: "Its particle is on the target layer",
+    Reach.POSITIVE_IN_CANDIDATES: "Its particle is among the candidates",
+    Reach.COMPETING_CANDIDATES: "So is another particle",
+    Reach.DISTANCE_MATCHED_TRIPLETS: "A distance-matched triplet exists",
+}
+
+
+def figures(hits: Hits, answers: Answers, events: Indices, scores: Floats, *, submitted: bool) -> list[Figure]:
+    """Report on these events. `submitted` says that the scores are the participant's own, and not a ranker's."""
+    if len(events) < MIN_EVENTS_PER_BIN:
+        return []
+    credits = {
+        "Triplet accuracy": (triplet_credit(answers, scores), answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS),
+        "Top-1, competing candidates": (top1_credit(answers, scores), answers.reach >= Reach.COMPETING_CANDIDATES),
+    }
+
+    def breakdown(title: str, axis: str, value: Floats, *, log_x: bool = False) -> Figure:
+        columns: dict[str, list[Cell]] = {axis: [], **{name: [] for name in credits}}
+        for level in np.unique(value):
+            row = [
+                _mean(event_means(answers, own, counted & (value == level))[events])
+                for own, counted in credits.values()
+            ]
+            if any(cell is not None for cell in row):
+                for column, cell in zip(columns.values(), [level.item(), *row], strict=True):
+                    column.append(cell)
+        note = "Chance is 0.5 for triplets."
+        return Figure(title, "line", columns, note, x=axis, y=tuple(credits), y_label="Accuracy", log_x=log_x)
+
+    octave = np.floor(np.log2(np.clip(hits.columns["E"].astype(np.float64), 2.0**-20, 2.0**20)))
+    found = [
+        _accuracy(hits, answers, events, scores),
+        breakdown("Accuracy by layer", "Anchor's layer", hits.columns["iz"]),
+        breakdown("Accuracy by hit energy", "Anchor's energy, lower bin edge (GeV)", 2**octave, log_x=True),
+        _coverage(answers, events),
+    ]
+    if submitted and calibration.are_probabilities(scores):
+        found += _confidence(answers, events, scores)
+    return [figure for figure in found if any(figure.columns.values())]
+
+
+def display(hits: Hits, answers: Answers, event: int, scores: Floats) -> EventDisplay:
+    """Colour an event's hits by whether their best-scored candidate is right."""
+    own = slice(answers.offsets[event], answers.offsets[event + 1])
+    top1, reachable = top1_credit(answers, scores)[own], answers.reach[own] >= Reach.POSITIVE_IN_CANDIDATES
+    group = np.select([~reachable, top1 == 1, top1 == 0], ["no continuation", "right", "wrong"], "tied")
+    x, y, z = (hits.columns[name][own].tolist() for name in ("posx", "posy", "posz"))
+    title = f"Event {hits.columns['event'][own.start]}: is each hit's best candidate right?"
+    return EventDisplay(title, x, y, z, hits.columns["E"][own].tolist(), group.tolist())
+
+
+def comparison(hits: Hits, answers: Answers, events: Indices, scores: Iterable[tuple[str, Floats]]) -> list[Figure]:
+    """Compare teams on the triplets of these events. Only one team's scores are held at a time."""
+    anchor, positive, negative = answers.triplets_of(events).T
+    credits = {team: credit(own[positive], own[negative]).astype(np.float32) for team, own in scores}
+    if not credits or not len(anchor):
+        return []
+    pairs = [(one, other) for one in credits for other in credits]
+    agreement: dict[str, list[Cell]] = {
+        "Team": [one for one, _ in pairs],
+        "Other team": [other for _, other in pairs],
+        "Triplets decided alike": [float(np.mean(credits[one] == credits[other])) for one, other in pairs],
+    }
+    right = np.sum([own == 1 for own in credits.values()], axis=0)
+    tally: dict[str, list[Cell]] = {
+        "Solutions that are right": list(range(len(credits) + 1)),
+        "Share of triplets": (np.bincount(right, minlength=len(credits) + 1) / len(right)).tolist(),
+    }
+    return [
+        Figure(
+            "Agreement between solutions",
+            "heatmap",
+            agreement,
+            x="Team",
+            y=("Other team",),
+            colour="Triplets decided alike",
+        ),
+        Figure(
+            "How many solutions get each triplet right",
+            "bar",
+            tally,
+            x="Solutions that are right",
+            y=("Share of triplets",),
+        ),
+        _failure_map(hits.columns["posx"][anchor], hits.columns["posy"][anchor], right == 0),
+    ]
+
+
+def _mean(values: Floats) -> float | None:
+    defined = values[~np.isnan(values)]
+    return round(float(defined.mean()), _DIGITS) if len(defined) >= MIN_EVENTS_PER_BIN else None
+
+
+def _accuracy(hits: Hits, answers: Answers, events: Indices, scores: Floats) -> Figure:
+    metrics = ContinuationTask.metrics
+    columns: dict[str, list[Cell]] = {"Metric": [metric.label for metric in metrics]}
+    for name, own in (("This submission", scores), ("Nearest in space", -answers.pairs.distances(hits.position))):
+        values = event_metrics(answers, own)
+        columns[name] = [_mean(values[str(metric.column)][events]) for metric in metrics]
+    return Figure("Accuracy and retrieval", "table", columns, "Averaged over particles, then over events.")
+
+
+def _coverage(answers: Answers, events: Indices) -> Figure:
+    counts = answers.coverage(events)
+    shares: Sequence[Cell] = [round(counts[step.name.lower()] / counts["hits"], _DIGITS) for step in _COVERAGE]
+    columns = {"For a hit": [*_COVERAGE.values()], "Share of hits": [*shares]}
+    return Figure("Coverage", "table", columns, "The score counts only the hits of the last row.")
+
+
+def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figure]:
+    pair_offsets = answers.pairs.starts[answers.offsets]
+    event_pairs = np.diff(pair_offsets)[events]
+    if np.count_nonzero(event_pairs) < MIN_EVENTS_PER_BIN:
+        return []
+    chosen = spans(pair_offsets, events)
+    same, probability = answers.same[chosen], scores[chosen]
+    present = np.zeros((len(events), calibration.BINS), np.bool_)
+    present[owners(np.append(0, np.cumsum(event_pairs))), calibration.confidence_bins(probability)] = True
+    shown = present.sum(axis=0) >= MIN_EVENTS_PER_BIN
+    centres = calibration.BIN_CENTRES[shown].tolist()
+    _, _, observed = calibration.reliability(same, probability)
+    curve = {"Submitted probability": centres, "Observed": observed[shown].round(2).tolist(), "Calibrated": centres}
+    losses: dict[str, list[Cell]] = {
+        "Log loss": [round(calibration.log_loss(same, probability), _DIGITS)],
+        "Brier score": [round(calibration.brier_score(same, probability), _DIGITS)],
+    }
+    return [
+        Figure("Probabilities", "table", losses, "Over all candidate pairs, since every score lies between 0 and 1."),
+        Figure(
+            "Reliability",
+            "line",
+            curve,
+            "Pairs in ten bins of their probability.",
+            x="Submitted probability",
+            y=("Observed", "Calibrated"),
+            y_label="Share of pairs from one particle",
+        ),
+    ]
+
+
+def _failure_map(x: Floats, y: Floats, failed: Mask) -> Figure:
+    total, x_edges, y_edges = np.histogram2d(x, y, _MAP_BINS)
+    failures, _, _ = np.histogram2d(x, y, (x_edges, y_edges), weights=failed)
+    column, row = np.nonzero(total)
+    cells = {
+        "x (cm)": ((x_edges[column] + x_edges[column + 1]) / 2).round(1).tolist(),
+        "y (cm)": ((y_edges[row] + y_edges[row + 1]) / 2).round(1).tolist(),
+        "Share of triplets": (failures[column, row] / total[column, row]).tolist(),
+    }
+    return Figure("Where every solution fails", "heatmap", cells, x="x (cm)", y=("y (cm)",), colour="Share of triplets")

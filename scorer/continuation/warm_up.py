@@ -1,0 +1,27 @@
+"""Compile and import all that scoring needs, by scoring both forms of submission on made-up events."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from caloarena.scorer.continuation.hits import POSITION, Hits
+from caloarena.scorer.continuation.rules import Rules
+from caloarena.scorer.continuation.truth import ContinuationTruth, Role
+
+
+def score_tiny_events() -> None:
+    rng, size = np.random.default_rng(0), 200
+    table = {name: rng.random(size) for name in ("E", *POSITION)}
+    labels = {
+        "event": np.arange(size) % len(Role),
+        "iz": rng.integers(2, size=size),
+        "clusterID": rng.integers(2, size=size),
+    }
+    built = ContinuationTruth.build(Hits.from_table(table | labels), np.array(list(Role), np.uint8), Rules())
+    with tempfile.TemporaryDirectory() as folder:
+        built.save(Path(folder))
+        truth = ContinuationTruth.load(Path(folder))  # kernels compile anew for read-only, mapped arrays
+        truth.statistics(pl.DataFrame({"pairID": truth.pair_ids.ids, "score": rng.random(len(truth.pair_ids))}))
+        truth.statistics(pl.DataFrame({"uniqueID": truth.hit_ids.ids, "e0": table["E"], "e1": table["posx"]}))
