@@ -17,6 +17,7 @@ HIT_OPTIONS = (
         "with event=none each file is one event.",
         multiple=True,
     ),
+    Option("tree", str, "The tree to read, where a ROOT file has several."),
     *(
         Option(name, str, f"Unit of {', '.join(columns)} in your files: {', '.join(sizes)}.", default=next(iter(sizes)))
         for name, (columns, sizes) in UNITS.items()

@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from caloarena.data.edm4hep import is_edm4hep, is_root, read_root_hits
 from caloarena.data.hit_options import UNITS
 from caloarena.scorer.errors import InputError
-from caloarena.scorer.tables.columns import Field, Kind
+from caloarena.scorer.tables.columns import Field, Kind, Unreadable, match_header
 from caloarena.scorer.tables.reader import read_batches, read_table
 from caloarena.scorer.task import Table
 
@@ -51,7 +52,7 @@ def read_hits(
         if mapping.get(field.name) != _LEFT_OUT and (labelled or field.name not in TRUTH_COLUMNS)
     ]
     scaling = _scaling(options)
-    for batch in _whole_events(source, fields, labelled, mapping):
+    for batch in _whole_events(source, fields, labelled, options.get("tree")):
         yield batch.with_columns(pl.col(name) * factor for name, factor in scaling.items() if name in batch.columns)
 
 
@@ -87,37 +88,39 @@ def _scaling(options: Mapping[str, Any]) -> dict[str, float]:
     return factors
 
 
-def _is_root(source: Table) -> bool:
-    if not isinstance(source, str | PathLike) or not Path(source).is_file():
-        return False
-    with Path(source).open("rb") as file:
-        return file.read(5) == b"root\0"
+def _whole_events(source: Table, fields: list[Field], labelled: bool, tree: str | None) -> Iterator[pl.DataFrame]:
+    in_root = isinstance(source, str | PathLike) and Path(source).is_file() and is_root(source)
 
-
-def _whole_events(
-    source: Table, fields: list[Field], labelled: bool, mapping: Mapping[str, str]
-) -> Iterator[pl.DataFrame]:
     def batches(wanted: Sequence[Field]) -> Iterator[pl.DataFrame]:
+        return _root_batches(Path(str(source)), wanted, labelled, tree) if in_root else read_batches(source, wanted)
+
+    try:
+        if fields[0].name != "event":
+            yield _one_event(batches(fields))
+        elif in_root and is_edm4hep(str(source)):
+            yield from batches(fields)
+        else:
+            yield from _complete_events(batches(fields), batches(fields[:1]))
+    except InputError as error:
+        if " has no column " not in str(error):
+            raise
+        hint = "Name your own columns as in --column posx=x, or give --column event=none for a file of one event."
+        raise InputError(f"{error} {hint}") from None
+
+
+def _root_batches(path: Path, fields: Sequence[Field], labelled: bool, tree: str | None) -> Iterator[pl.DataFrame]:
+    def choose(branches: list[str]) -> list[str]:
         try:
-            yield from read_batches(source, wanted)
-        except InputError as error:
-            if " has no column " not in str(error):
-                raise
-            raise InputError(
-                f"{error} Name yours as in --column posx=x; --column event=none means one event."
-            ) from None
+            return [branches[position] for position in match_header(branches, fields)]
+        except Unreadable as reason:
+            raise InputError(f"Its tree {reason}") from None
 
-    if isinstance(source, str | PathLike) and _is_root(source):
-        from caloarena.data.edm4hep import read_root_hits
-
-        branches = {ours: theirs for ours, theirs in mapping.items() if theirs != _LEFT_OUT}
-        frames = read_root_hits(Path(source), labelled=labelled, columns=branches)
-        typed = (read_table(frame, fields, name=Path(source).name) for frame in frames if frame.height)
-        yield from map(_grouped, typed) if fields[0].name == "event" else [_one_event(typed)]
-    elif fields[0].name == "event":
-        yield from _complete_events(batches(fields), read_batches(source, fields[:1]))
-    else:
-        yield _one_event(batches(fields))
+    empty = True
+    for frame in read_root_hits(path, tree=tree, branches=choose, labelled=labelled):
+        empty = False
+        yield read_table(frame, fields, name=path.name)
+    if empty:
+        raise InputError(f"{path.name} has no hits.")
 
 
 def _one_event(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -41,7 +41,7 @@ class IdIndex:
         repeated = [index._insert(start) for start in range(0, len(ids), _BUILD_BATCH)]
         if any(len(part) for part in repeated):
             twice = np.unique(np.concatenate(repeated))
-            raise InputError(f"{name} must be unique, but {counted(len(twice), 'id')} repeat: {_examples(twice)}.")
+            raise InputError(f"{name} must be unique, but {counted(len(twice), 'id')} repeat: {list_ids(twice)}.")
         return index
 
     def save(self, folder: Path) -> None:
@@ -164,7 +164,7 @@ class _Tally:
         faults = {"missing": self.index.ids[counts == 0], "repeated": self.index.ids[counts > 1], "unknown": unknown}
         message = f"The submission must give each of the {len(self.index):,} values of {self.index.name} once, but has "
         message += "; ".join(
-            f"{counted(len(ids), f'{fault} id')} ({_examples(ids)})" for fault, ids in faults.items() if len(ids)
+            f"{counted(len(ids), f'{fault} id')} ({list_ids(ids)})" for fault, ids in faults.items() if len(ids)
         )
         if _look_rounded(unknown):
             return f"{message}. The unknown ids look rounded. {ROUNDING_ADVICE}"
@@ -173,7 +173,7 @@ class _Tally:
         return f"{message}."
 
 
-def _examples(ids: Ids) -> str:
+def list_ids(ids: Ids) -> str:
     """List the smallest ids: their choice then says nothing about the order in which the truth is kept."""
     smallest = np.sort(np.partition(ids, min(EXAMPLES, len(ids)) - 1)[:EXAMPLES])
     return ", ".join(map(str, smallest)) + (", …" if len(ids) > EXAMPLES else "")

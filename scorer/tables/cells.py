@@ -125,9 +125,8 @@ def _floats(cells: pl.Series, kind: Kind, decimal_comma: bool) -> tuple[pl.Serie
     numbers = cells
     if cells.dtype == pl.String and (commas := cells.str.contains(",", literal=True)).any():
         numbers = cells.str.replace(",", ".", literal=True)
-        if cells.str.contains(".", literal=True).any():
-            faults[AMBIGUOUS] = commas
-        elif not decimal_comma and cells.filter(commas).str.contains(_THOUSANDS).all():
+        may_be_thousands = not decimal_comma and cells.filter(commas).str.contains(_THOUSANDS).all()
+        if may_be_thousands or cells.str.contains(".", literal=True).any():
             faults[AMBIGUOUS] = commas
     values = numbers.cast(pl.Float32 if single else pl.Float64, strict=False)
     faults[NOT_FINITE] = ~values.is_finite().fill_null(False) & cells.is_not_null()

@@ -59,7 +59,7 @@ def match_header(header: Sequence[str], fields: Sequence[Field]) -> dict[int, Fi
 
     found: dict[int, Field] = {}
     absent = []
-    for field in (member for field in fields for member in _members(field, places)):
+    for field in [member for family in fields for member in _members(family, places)]:
         wanted = next((name for name in field.headers if _plain(name) in places), None)
         if wanted is not None:
             found.setdefault(_only(places[_plain(wanted)], wanted, header), field)

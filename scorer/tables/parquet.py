@@ -93,7 +93,7 @@ def _series(array: Any, field: Field) -> pl.Series:
     if not pa.types.is_dictionary(array.type):
         return pl.Series(array)
     values = pl.Series(array.dictionary)
-    if values.dtype in (pl.String, pl.Binary):
-        if (values.cast(pl.Binary).bin.size() > limits.MAX_PARQUET_TEXT_BYTES).any():
-            raise _text_too_long(field)
+    is_text = values.dtype in (pl.String, pl.Binary)
+    if is_text and (values.cast(pl.Binary).bin.size() > limits.MAX_PARQUET_TEXT_BYTES).any():
+        raise _text_too_long(field)
     return values.gather(pl.Series(array.indices))

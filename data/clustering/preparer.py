@@ -1,0 +1,91 @@
+"""The clustering task's preparer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from caloarena.data.hit_options import HIT_OPTIONS
+from caloarena.data.preparer import Draft, Preparer, Sources
+from caloarena.scorer.bundle import Bundle, Manifest, PublicFile
+from caloarena.scorer.errors import InputError
+
+if TYPE_CHECKING:
+    from caloarena.scorer.figures import EventDisplay
+
+DEMO_TEST_EVENTS, DEMO_TRAINING_EVENTS = 200, 400
+
+_DESCRIPTION = """\
+A hadron that enters a calorimeter starts a shower, which leaves energy in a few hundred cells. An event holds many
+showers, and near the beam they overlap.
+
+**Group each event's hits by the particle that made them.** You are not told how many particles there are. Every hit
+has an energy and a position; in the training events, `clusterID` also says which particle left the most energy in it.
+"""
+
+_PRACTICE = """
+This is practice data. Its events are sums of Geant4 showers in a simplified forward calorimeter, and anyone who has
+CaloArena has those showers. The test events use showers that no training event and no shipped model has seen.
+"""
+
+_EVALUATION = """\
+The score is the **energy-weighted V-score, averaged over events**, from 0 to 1. Higher is better.
+
+In each event, hits count in proportion to their energy. *Homogeneity* is 1 when no cluster mixes particles, and
+*completeness* is 1 when no particle is split between clusters. V is their harmonic mean. With equal weights it is
+scikit-learn's `v_measure_score`. The *pooled* V-score takes all events together; it flatters every method, and is shown
+only for comparison with the 2023 ePIC competition.
+
+Submit one row for each hit of `test.parquet`, in any order:
+
+```
+uniqueID,clusterID
+0,3
+1,3
+2,0
+```
+
+A label is any integer or text, and has meaning only within its event; -1 is a label like any other. CSV, TSV and
+Parquet are accepted, plain, gzipped or zipped. Keep `uniqueID` out of spreadsheets and float columns, which round it.
+"""
+
+
+class ClusteringPreparer(Preparer):
+    summary = "Group calorimeter hits by the particle that made them."
+    options = HIT_OPTIONS
+
+    def write(self, sources: Sources, draft: Draft) -> Manifest:
+        from caloarena.data.clustering.writer import BundleWriter
+
+        if sources.geometry is not None:
+            raise InputError("The clustering task takes no geometry file: its hits carry their positions.")
+        return _manifest(BundleWriter(draft, sources.public_fraction).write_sources(sources), _DESCRIPTION)
+
+    def write_demo(self, draft: Draft) -> Manifest:
+        import numpy as np
+        import polars as pl
+
+        from caloarena.data.clustering.writer import BundleWriter
+        from caloarena.data.hits import read_hits
+        from caloarena.data.library.showers import RESERVED_EVERY, ShowerLibrary
+        from caloarena.data.overlay import overlay
+
+        library = ShowerLibrary.shipped()
+        rng = np.random.default_rng([draft.seed, 1])
+        # The other half of the reserved showers makes the continuation demo's test events.
+        test = overlay(library.where(library.numbers % (2 * RESERVED_EVERY) == 0), DEMO_TEST_EVENTS, rng)
+        train = overlay(library.trainable(), DEMO_TRAINING_EVENTS, rng)
+        writer = BundleWriter(draft, Sources.public_fraction)
+        files = writer.write(read_hits(pl.from_pandas(train)), read_hits(pl.from_pandas(test)))
+        return _manifest(files, _DESCRIPTION + _PRACTICE)
+
+    def training_event(self, bundle: Bundle, index: int) -> EventDisplay | None:
+        from caloarena.data.hit_files import training_event
+
+        return training_event(bundle.public, index)
+
+
+def _manifest(files: Sequence[PublicFile], description: str) -> Manifest:
+    from caloarena.data.hit_files import TEST_FILE
+
+    return Manifest("clustering", "Calorimeter clustering", description, _EVALUATION, TEST_FILE, tuple(files))

@@ -1,0 +1,152 @@
+"""Write a clustering bundle from streams of events."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from caloarena.data.clustering.kept_ids import refuse_ids_that_follow_labels
+from caloarena.data.clustering.solution import WEIGHT, Solution
+from caloarena.data.events import (
+    EventSplitter,
+    EventStore,
+    event_sizes,
+    fingerprints,
+    issue_ids,
+    keep_events,
+    read_events,
+    sort_by_position,
+)
+from caloarena.data.hit_files import TEST_FILE, describe, write_training_files
+from caloarena.data.hits import TRUTH_COLUMNS
+from caloarena.data.parquet_writer import ParquetWriter
+from caloarena.data.preparer import Draft, Sources
+from caloarena.scorer.bundle import Column, PublicFile
+from caloarena.scorer.clustering.contingency import number_within_events
+from caloarena.scorer.clustering.hits import TrueHits
+from caloarena.scorer.clustering.metrics import checked_energy
+from caloarena.scorer.clustering.truth import ClusteringTruth, checked_usage
+from caloarena.scorer.ids import IdIndex
+from caloarena.scorer.tables.columns import counted
+from caloarena.scorer.usage import PRIVATE, PUBLIC
+
+TEST_FRACTION = 0.2
+SUBMISSION_FILE = "sample_submission.csv"
+
+
+class BundleWriter:
+    """Test events wait in a scratch file until all are known. Training events stream straight through."""
+
+    def __init__(self, draft: Draft, public_fraction: float) -> None:
+        self._draft, self._public_fraction = draft, public_fraction
+        self._rng = np.random.default_rng(draft.seed)
+        self._test = EventStore(draft.scratch / "test")
+
+    def write_sources(self, sources: Sources) -> list[PublicFile]:
+        def events(paths: Sequence[Path], stage: str, labelled: bool = True) -> Iterator[pl.DataFrame]:
+            progress = self._draft.progress
+            return read_events(paths, labelled=labelled, options=sources.options, progress=progress, stage=stage)
+
+        if sources.labelled:
+            fraction = sources.test_fraction or TEST_FRACTION
+            return self._finish(self._split(events(sources.labelled, "Reading labelled files"), fraction))
+        test = events(sources.test, "Reading test files", labelled=not sources.solution)
+        if sources.solution:
+            test = self._labelled_by(Solution(sources.solution, self._draft.progress), test)
+        train = events(sources.train, "Reading training files") if sources.train else ()
+        return self.write(train, test, keep_ids=bool(sources.solution))
+
+    def write(
+        self, train: Iterable[pl.DataFrame], test: Iterable[pl.DataFrame], *, keep_ids: bool = False
+    ) -> list[PublicFile]:
+        for hits in test:
+            self._add_test(hits)
+        return self._finish(self._without_test_events(train), keep_ids=keep_ids)
+
+    def _add_test(self, hits: pl.DataFrame) -> None:
+        if hits.height:
+            checked_energy(hits[WEIGHT if WEIGHT in hits.columns else "E"].to_numpy())
+            self._test.add(hits.drop("hit_number", "N", "Efrac", strict=False))
+
+    def _split(self, batches: Iterable[pl.DataFrame], test_fraction: float) -> Iterator[pl.DataFrame]:
+        splitter = EventSplitter(test_fraction, self._rng)
+        for hits in batches:
+            train, test = splitter.split(hits)
+            self._add_test(test)
+            yield train
+        if splitter.copies:
+            self._draft.progress.note(
+                f"Found {counted(splitter.copies, 'event')} with the same hits as another. Was a file given twice? "
+                "Copies were kept on the same side of the split."
+            )
+
+    def _labelled_by(self, solution: Solution, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        for hits in map(solution.label, batches):
+            refuse_ids_that_follow_labels(hits)
+            yield hits
+        solution.check_all_used()
+
+    def _without_test_events(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        leaks = 0
+        for hits in batches:
+            is_test = np.array([key in self._test.fingerprints for key in fingerprints(hits)])
+            leaks += int(is_test.sum())
+            yield keep_events(hits, ~is_test)
+        if leaks:
+            self._draft.progress.note(f"Left out {counted(leaks, 'training event')} that the test set holds too.")
+
+    def _finish(self, train: Iterable[pl.DataFrame], *, keep_ids: bool = False) -> list[PublicFile]:
+        files = write_training_files(train, self._draft.public, self._rng, keep_ids=keep_ids)
+        if not files:
+            self._draft.progress.note("The bundle has no training events.")
+        test_file, truth = self._write_test(keep_ids)
+        truth.save(self._draft.private)
+        for code, name in ((PUBLIC, "public"), (PRIVATE, "private")):
+            if not (truth.hits.usage == code).any():
+                self._draft.progress.note(f"No test hit is {name}, so the {name} leaderboard will have no scores.")
+        return [*files, test_file, self._write_sample_submission(truth.index)]
+
+    def _write_test(self, keep_ids: bool) -> tuple[PublicFile, ClusteringTruth]:
+        # Where event numbers are kept, their order tells nothing new, and is the order that a groupby gives.
+        order = np.argsort(self._test.numbers) if keep_ids else self._rng.permutation(len(self._test))
+        offsets = np.append(0, np.cumsum(self._test.sizes[order]))
+        batches = (sort_by_position(hits, self._rng) for hits in self._test.read(order))
+        hidden: dict[str, NDArray[Any]] = {}
+        with ParquetWriter(self._draft.public / TEST_FILE) as test:
+            for hits in batches if keep_ids else issue_ids(batches):
+                for name, values in _hidden_columns(hits).items():
+                    if name not in hidden:
+                        hidden[name] = np.empty(offsets[-1], values.dtype)
+                    hidden[name][test.rows : test.rows + hits.height] = values
+                test.write(hits.drop(*TRUTH_COLUMNS, WEIGHT, "Usage", strict=False))
+                self._draft.progress.update("Writing test hits", test.rows, int(offsets[-1]))
+
+        usage = checked_usage(hidden["usage"]) if "usage" in hidden else np.repeat(self._draw_usage(), np.diff(offsets))
+        events = self._test.numbers[order] if keep_ids else np.arange(len(order))
+        true_hits = TrueHits(events, offsets, hidden["particles"], hidden["energy"], usage)
+        truth = ClusteringTruth(IdIndex.build(hidden["ids"], "uniqueID"), true_hits)
+        return describe(test, f"The hits of {counted(len(order), 'event')} to cluster"), truth
+
+    def _draw_usage(self) -> NDArray[np.uint8]:
+        count = len(self._test)
+        public = max(1, min(count - 1, round(count * self._public_fraction)))
+        return np.where(self._rng.permutation(count) < public, PUBLIC, PRIVATE).astype(np.uint8)
+
+    def _write_sample_submission(self, index: IdIndex) -> PublicFile:
+        sample = pl.LazyFrame({index.name: index.ids}).with_columns(clusterID=0)
+        sample.sink_csv(self._draft.public / SUBMISSION_FILE)
+        columns = (Column("uniqueID", "A test hit's id"), Column("clusterID", "Your label for it: an integer or text"))
+        return PublicFile(SUBMISSION_FILE, "A valid submission, with one cluster per event", len(index), columns)
+
+
+def _hidden_columns(hits: pl.DataFrame) -> dict[str, NDArray[Any]]:
+    offsets = np.append(0, np.cumsum(event_sizes(hits)[1]))
+    columns = {
+        "ids": hits["uniqueID"].to_numpy(),
+        "particles": number_within_events(hits["clusterID"].to_numpy(), offsets),
+        "energy": hits[WEIGHT if WEIGHT in hits.columns else "E"].to_numpy(),
+    }
+    return columns | ({"usage": hits["Usage"].to_numpy()} if "Usage" in hits.columns else {})

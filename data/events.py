@@ -1,0 +1,188 @@
+"""Stream hit files as events, split them, and put them in an order that says nothing about their labels.
+
+A batch is a frame of whole events, each with its rows together and a number of its own.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from caloarena.data.hits import read_hits
+from caloarena.data.preparer import Progress
+from caloarena.scorer.errors import InputError
+
+BATCH_ROWS = 2**18
+# Smaller events may be alike by chance.
+_DISTINCTIVE_HITS = 5
+
+
+def event_sizes(hits: pl.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return a batch's event numbers, and how many hits each has."""
+    runs = hits["event"].rle().struct.unnest()
+    return runs["value"].to_numpy(), runs["len"].to_numpy().astype(np.int64)
+
+
+def keep_events(hits: pl.DataFrame, keep: NDArray[np.bool_]) -> pl.DataFrame:
+    """Filter a batch by one flag per event."""
+    return hits if keep.all() else hits.filter(np.repeat(keep, event_sizes(hits)[1]))
+
+
+def read_events(
+    paths: Sequence[Path], *, labelled: bool, options: Mapping[str, Any], progress: Progress, stage: str
+) -> Iterator[pl.DataFrame]:
+    """Yield batches from many files, all with the first file's columns and types.
+
+    An event whose number an earlier file used is another event, and gets a new number. The exception is a file that
+    opens with the event that closed a file of several: that is one event, cut in two.
+    """
+    used = _EventNumbers()
+    schema: pl.Schema | None = None
+    unfinished: pl.DataFrame | None = None
+    for done, path in enumerate(paths):
+        progress.update(stage, done, len(paths))
+        batches = read_hits(path, labelled=labelled, options=options)
+        held = next(batches)
+        schema = schema or held.schema
+        if differing := sorted(set(schema) ^ set(held.columns)):
+            raise InputError(
+                f"{path.name} and {paths[0].name} differ in the columns {', '.join(differing)}. "
+                f"To leave one out, give --column {differing[0]}=none."
+            )
+        held = held.cast(schema)
+        continued = unfinished is not None and unfinished["event"][0] == held["event"][0]
+        if unfinished is not None:
+            if continued:
+                held = pl.concat([unfinished, held])
+            else:
+                yield used.claim(unfinished)
+        several = continued
+        for hits in batches:
+            yield used.claim(held)
+            held, several = hits.cast(schema), True
+        last_size = int(event_sizes(held)[1][-1])
+        unfinished = None
+        if done + 1 < len(paths) and (several or last_size < held.height):
+            held, unfinished = held.head(held.height - last_size), held.tail(last_size)
+        if held.height:
+            yield used.claim(held)
+    progress.update(stage, len(paths), len(paths))
+
+
+class _EventNumbers:
+    def __init__(self) -> None:
+        self._used: set[int] = set()
+        self._next = 0
+
+    def claim(self, hits: pl.DataFrame) -> pl.DataFrame:
+        """Keep a batch's event numbers if all are free, and otherwise number it on from the highest so far."""
+        numbers, sizes = event_sizes(hits)
+        if not self._used.isdisjoint(numbers.tolist()):
+            numbers = self._next + np.arange(len(numbers))
+            hits = hits.with_columns(event=np.repeat(numbers, sizes))
+        self._used.update(numbers.tolist())
+        self._next = max(self._next, int(numbers.max()) + 1)
+        return hits
+
+
+def fingerprints(hits: pl.DataFrame) -> list[int | None]:
+    """Hash each event's energies and positions, in any row order, to know it again under another number."""
+    sizes = event_sizes(hits)[1]
+    hashes = hits.select(pl.col("E", "posx", "posy", "posz").cast(pl.Float32)).hash_rows().to_numpy()
+    sums = np.add.reduceat(hashes, np.cumsum(sizes) - sizes).tolist()
+    return [total if size >= _DISTINCTIVE_HITS else None for total, size in zip(sums, sizes, strict=True)]
+
+
+class EventSplitter:
+    """Choose a random fraction of a stream's events for testing, exact to one event. Copies go the same way."""
+
+    def __init__(self, test_fraction: float, rng: np.random.Generator) -> None:
+        self._fraction, self._rng = test_fraction, rng
+        self._is_test: dict[int | None, bool] = {}
+        self._events = self._test_events = 0
+        self.copies = 0
+
+    def split(self, hits: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Return a batch's training and test events."""
+        keys = [self._rng.integers(2**63).item() if key is None else key for key in fingerprints(hits)]
+        fresh = [key for key in dict.fromkeys(keys) if key not in self._is_test]
+        self.copies += len(keys) - len(fresh)
+        self._events += len(fresh)
+        quota = math.ceil(round(self._events * self._fraction, 9)) - self._test_events
+        self._test_events += quota
+        self._is_test.update(zip(fresh, (self._rng.permutation(len(fresh)) < quota).tolist(), strict=True))
+        is_test = np.array([self._is_test[key] for key in keys])
+        return keep_events(hits, ~is_test), keep_events(hits, is_test)
+
+
+class EventStore:
+    """Events parked in a scratch file, to be read back in any order."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._row_type: np.dtype[Any] | None = None
+        self._numbers: list[NDArray[np.int64]] = []
+        self._sizes: list[NDArray[np.int64]] = []
+        self.fingerprints: set[int | None] = set()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._sizes))
+
+    @property
+    def numbers(self) -> NDArray[np.int64]:
+        return np.concatenate(self._numbers)
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return np.concatenate(self._sizes)
+
+    def add(self, hits: pl.DataFrame) -> None:
+        if hits.is_empty():
+            return
+        rows = hits.to_numpy(structured=True)
+        self._row_type = rows.dtype
+        with self._path.open("ab") as file:
+            file.write(rows.data)
+        numbers, sizes = event_sizes(hits)
+        self._numbers.append(numbers.copy())
+        self._sizes.append(sizes)
+        self.fingerprints.update(key for key in fingerprints(hits) if key is not None)
+
+    def read(self, order: NDArray[np.intp]) -> Iterator[pl.DataFrame]:
+        """Yield batches of the events at these places in the store."""
+        sizes = self.sizes
+        starts = np.cumsum(sizes) - sizes
+        batch_of_event = np.cumsum(sizes[order]) // BATCH_ROWS
+        with self._path.open("rb") as file:
+            for events in np.split(order, np.flatnonzero(np.diff(batch_of_event)) + 1):
+                rows = np.empty(sizes[events].sum(), self._row_type)
+                filled = 0
+                for event in events:
+                    file.seek(starts[event] * rows.itemsize)
+                    file.readinto(rows[filled : filled + sizes[event]].view(np.uint8).data)
+                    filled += sizes[event]
+                yield pl.DataFrame({name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()})
+
+
+def sort_by_position(hits: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Sort each event's hits by z, x and y, and recompute `hit_number` and `N`. Chance breaks ties, not input order."""
+    sizes = event_sizes(hits)[1]
+    keys = hits.select(pl.col("event").rle_id(), "posz", "posx", "posy", chance=rng.random(hits.height, np.float32))
+    hits = hits[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
+    hit_number = np.arange(hits.height) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    counters = {"hit_number": pl.Series(hit_number), "N": pl.Series(np.repeat(sizes, sizes))}
+    return hits.select("event", **counters).hstack(hits.drop("event", *counters, strict=False))
+
+
+def issue_ids(batches: Iterable[pl.DataFrame], *, first_event: int = 0, first_id: int = 0) -> Iterator[pl.DataFrame]:
+    """Number events and hits consecutively. Sort and shuffle them first."""
+    for hits in batches:
+        hits = hits.with_columns(
+            pl.col("event").rle_id().cast(pl.Int64) + first_event, uniqueID=pl.int_range(pl.len()) + first_id
+        )
+        first_event, first_id = hits["event"][-1] + 1, first_id + hits.height
+        yield hits

@@ -1,0 +1,1 @@
+"""The clustering task: group calorimeter hits by the particle that made them."""

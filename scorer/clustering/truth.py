@@ -1,0 +1,135 @@
+"""The clustering task's hidden labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from caloarena.scorer.clustering.contingency import Labels, number_within_events
+from caloarena.scorer.clustering.hits import TrueHits
+from caloarena.scorer.clustering.metrics import checked_energy, group_events
+from caloarena.scorer.errors import BundleError, InputError, SubmissionError
+from caloarena.scorer.figures import EventDisplay, Figure
+from caloarena.scorer.ids import IdIndex
+from caloarena.scorer.tables.columns import Field, Kind
+from caloarena.scorer.tables.reader import find_columns, read_batches
+from caloarena.scorer.task import Split, Table, Truth
+from caloarena.scorer.usage import ALL, IGNORED, USAGE, USAGE_NAMES, split_codes
+
+ID = Field("uniqueID", Kind.ID)
+LABEL = Field("clusterID", Kind.LABEL)
+ENERGY = Field("E", Kind.REAL)
+EVENT = Field("event", Kind.LABEL, required=False)
+POSITIONS = [Field(name, Kind.FLOAT32, required=False) for name in ("posx", "posy", "posz")]
+
+
+def read_solution_columns(solution: Table, *fields: Field) -> pl.DataFrame:
+    """Read ids, labels and these fields, with `Usage`, where present, as codes."""
+    return pl.concat(
+        batch.with_columns(Usage=split_codes(batch["Usage"])) if "Usage" in batch.columns else batch
+        for batch in read_batches(solution, [ID, LABEL, USAGE, *fields])
+    )
+
+
+def checked_usage(usage: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if (usage == IGNORED).all():
+        raise InputError("Every row of the solution has the Usage Ignored, so there is nothing to score.")
+    return usage
+
+
+@dataclass(frozen=True)
+class ClusteringTruth(Truth):
+    """Hits are kept in the order of the test file, so that a submission in that order needs no look-up."""
+
+    index: IdIndex
+    hits: TrueHits
+    geometry: "Table | None" = None  # a table with the same ids, read only for reports
+
+    @classmethod
+    def load(cls, folder: Path, test_file: Path) -> Self:
+        index, hits = IdIndex.load(folder, ID.name), TrueHits.load(folder)
+        if {len(hits.particles), len(hits.energy), len(hits.usage), hits.offsets[-1]} != {len(index)}:
+            raise BundleError("The files in the bundle's private folder do not belong together. Prepare it again.")
+        return cls(index, hits, test_file if test_file.exists() else None)
+
+    @classmethod
+    def from_table(cls, solution: Table) -> Self:
+        if EVENT.name not in find_columns(solution, [ID, LABEL, ENERGY, EVENT]):
+            raise InputError(
+                "The score is a mean over events, but the solution has no column event. Add it, or take it from the "
+                "test file: caloarena prepare clustering --test TEST --solution SOLUTION --out BUNDLE"
+            )
+        table = read_solution_columns(solution, ENERGY, EVENT)
+        order, offsets = group_events(table["event"].to_numpy())
+        events, ids, labels, energy = (
+            table.drop_in_place(field.name).to_numpy()[order] for field in (EVENT, ID, LABEL, ENERGY)
+        )
+        usage = table["Usage"].to_numpy()[order] if table.width else np.full(len(ids), ALL, np.uint8)
+        particles = number_within_events(labels, offsets)
+        hits = TrueHits(events[offsets[:-1]], offsets, particles, checked_energy(energy), checked_usage(usage))
+        del events, labels
+        return cls(IdIndex.build(ids, ID.name), hits, solution)
+
+    def save(self, folder: Path) -> None:
+        self.index.save(folder)
+        self.hits.save(folder)
+
+    def clusters(self, submission: Table) -> Labels:
+        """Return a submission's labels in the order of the hits."""
+        return self.index.read(submission, [LABEL])[LABEL.name].to_numpy()
+
+    def statistics(self, submission: Table) -> pl.DataFrame:
+        return self.hits.statistics(self.clusters(submission))
+
+    def tables(self, submission: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Labels become integers that differ between events, so that a pooled metric needs no care."""
+        hits = self.hits
+        clusters = hits.across_events(number_within_events(self.clusters(submission), hits.offsets))
+        solution = {
+            ID.name: self.index.ids,
+            LABEL.name: hits.across_events(hits.particles),
+            ENERGY.name: hits.energy,
+            EVENT.name: hits.per_hit(hits.events),
+            USAGE.name: pl.Series(USAGE_NAMES).gather(hits.usage),
+        }
+        return pl.DataFrame(solution), pl.DataFrame({ID.name: self.index.ids, LABEL.name: clusters})
+
+    def corrected(self, solution: Table) -> Self:
+        """Take the table's labels, and its energies and `Usage` where it has them."""
+        try:
+            table = self.index.align([read_solution_columns(solution, replace(ENERGY, required=False))])
+        except SubmissionError as error:
+            raise InputError(str(error).replace("The submission", "The solution", 1)) from None
+        hits = replace(self.hits, particles=number_within_events(table[LABEL.name].to_numpy(), self.hits.offsets))
+        if ENERGY.name in table.columns:
+            hits = replace(hits, energy=checked_energy(table[ENERGY.name].to_numpy()))
+        if USAGE.name in table.columns:
+            hits = replace(hits, usage=checked_usage(table[USAGE.name].to_numpy()))
+        return replace(self, hits=hits)
+
+    def positions(self) -> pl.DataFrame | None:
+        """Return each hit's posx, posy and posz, where the test file or the solution table has them."""
+        if self.geometry is None or len(find_columns(self.geometry, [ID, *POSITIONS])) <= len(POSITIONS):
+            return None
+        return self.index.align(read_batches(self.geometry, [ID, *POSITIONS]))
+
+    def report(self, submission: Table, split: Split) -> list[Figure]:
+        from caloarena.scorer.clustering.report import report
+
+        return report(self.hits, self.clusters(submission), self.positions(), split)
+
+    def display(self, submission: Table, event: int) -> EventDisplay | None:
+        from caloarena.scorer.clustering.display import right_and_wrong
+
+        positions = self.positions()
+        return None if positions is None else right_and_wrong(self.hits, self.clusters(submission), positions, event)
+
+    def compare(self, submissions: Mapping[str, Table]) -> list[Figure]:
+        from caloarena.scorer.clustering.comparison import compare
+
+        solutions = ((team, self.clusters(submission)) for team, submission in submissions.items())
+        return compare(self.hits, solutions, self.positions()) if submissions else []
