@@ -33,7 +33,8 @@ def read_root_hits(
 
     EDM4hep gives whole events as `event` (the entry's number), `E`, `T`, `posx`, `posy`, `posz` (GeV, ns, cm), `iz`,
     `system` and `side`. If `labelled`, `clusterID` is the index of the MCParticle with the heaviest link and `Efrac`
-    its share; hits without a link are left out. `tracker` adds tracker hits, and a Boolean column of that name.
+    its share; hits without a link are left out. `tracker` adds tracker hits, and a column `detector` that reads
+    "tracker" or "calorimeter".
 
     Any other `tree` gives its own names and units; `branches` picks from the names on offer. With an entry per event,
     batches are whole events and `entry`, the entry's number, is on offer too.

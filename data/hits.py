@@ -51,7 +51,8 @@ def read_hits(
         for field in (*HIT_FIELDS, *extra)
         if mapping.get(field.name) != _LEFT_OUT and (labelled or field.name not in TRUTH_COLUMNS)
     ]
-    scaling = _scaling(options)
+    # EDM4hep fixes its units, and its reader has converted them.
+    scaling = {} if _in_root(source) and is_edm4hep(str(source)) else _scaling(options)
     for batch in _whole_events(source, fields, labelled, options.get("tree")):
         yield batch.with_columns(pl.col(name) * factor for name, factor in scaling.items() if name in batch.columns)
 
@@ -88,8 +89,12 @@ def _scaling(options: Mapping[str, Any]) -> dict[str, float]:
     return factors
 
 
+def _in_root(source: Table) -> bool:
+    return isinstance(source, str | PathLike) and Path(source).is_file() and is_root(source)
+
+
 def _whole_events(source: Table, fields: list[Field], labelled: bool, tree: str | None) -> Iterator[pl.DataFrame]:
-    in_root = isinstance(source, str | PathLike) and Path(source).is_file() and is_root(source)
+    in_root = _in_root(source)
 
     def batches(wanted: Sequence[Field]) -> Iterator[pl.DataFrame]:
         return _root_batches(Path(str(source)), wanted, labelled, tree) if in_root else read_batches(source, wanted)
@@ -116,7 +121,8 @@ def _root_batches(path: Path, fields: Sequence[Field], labelled: bool, tree: str
             raise InputError(f"Its tree {reason}") from None
 
     empty = True
-    for frame in read_root_hits(path, tree=tree, branches=choose, labelled=labelled):
+    tracker = any(field.name == "detector" for field in fields)
+    for frame in read_root_hits(path, tree=tree, branches=choose, tracker=tracker, labelled=labelled):
         empty = False
         yield read_table(frame, fields, name=path.name)
     if empty:

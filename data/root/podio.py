@@ -17,12 +17,16 @@ ENCODING_SUFFIX = "__CellIDEncoding"
 # podio points at an object by its collection's id and its index there.
 _OBJECT = [ENTRY, "collection", "index"]
 _TARGET = [ENTRY, "target_collection", "target_index"]
-_REFERENCE_TYPES = {
-    "collection": pl.UInt32,
-    "target_collection": pl.UInt32,
-    "index": pl.Int64,
-    "target_index": pl.Int64,
-}
+_LINK_TYPES = pl.Schema(
+    {
+        ENTRY: pl.Int64,
+        "collection": pl.UInt32,
+        "index": pl.Int64,
+        "target_collection": pl.UInt32,
+        "target_index": pl.Int64,
+        "weight": pl.Float64,
+    }
+)
 
 
 class Collections:
@@ -76,15 +80,15 @@ class Collections:
         return pl.concat(parts).sort(ENTRY, maintain_order=True).rename({ENTRY: "event"}).drop("collection", "index")
 
     def _hits(self, name: str, entries: range) -> pl.DataFrame:
-        is_tracker = name in self._trackers
-        members = {"cellID": "cellID", "E": "eDep" if is_tracker else "energy", "T": "time"}
+        detector, energy = ("tracker", "eDep") if name in self._trackers else ("calorimeter", "energy")
+        members = {"cellID": "cellID", "E": energy, "T": "time"}
         members |= {f"pos{axis}": f"position.{axis}" for axis in "xyz"}
         hits = self._objects(name, {column: f"{name}.{member}" for column, member in members.items()}, entries)
         hits = hits.with_columns(
             pl.col("E", "T").cast(pl.Float32),
             (pl.col("posx", "posy", "posz").cast(pl.Float64) / MM_PER_CM).cast(pl.Float32),
         )
-        return hits.with_columns(tracker=is_tracker) if self._with_tracker else hits
+        return hits.with_columns(detector=pl.lit(detector)) if self._with_tracker else hits
 
     def _objects(self, name: str, branches: dict[str, str], entries: range) -> pl.DataFrame:
         """Read members of a collection, beside the columns by which others point at its objects."""
@@ -112,8 +116,8 @@ class Collections:
         for name in self._sim_trackers:
             # A tracker hit is linked to a simulated hit, which points at the particle.
             relation = f"_{name}_particle" if f"_{name}_particle.index" in self._branches else f"_{name}_MCParticle"
-            particles = self._objects(name, _reference(relation, "target_"), entries).cast(_REFERENCE_TYPES)
-            onward = links.join(particles, left_on=_TARGET, right_on=_OBJECT, suffix="_next")
+            particles = self._objects(name, _reference(relation, "target_"), entries)
+            onward = links.join(_typed(particles), left_on=_TARGET, right_on=_OBJECT, suffix="_next")
             onward = onward.with_columns(target_collection="target_collection_next", target_index="target_index_next")
             to_particles.append(onward.select(links.columns))
         # Indices restart in each MCParticle collection, though there is seldom more than one.
@@ -134,22 +138,25 @@ class Collections:
 
     def _read_links(self, sources: list[str], entries: range) -> pl.DataFrame:
         """Read the links that start in one of these collections."""
-        schema = {ENTRY: pl.Int64, **_REFERENCE_TYPES, "weight": pl.Float64}
         source_ids = [self._ids[name] for name in sources]
-        parts = [pl.DataFrame(schema=schema)]
+        parts = [pl.DataFrame(schema=_LINK_TYPES)]
         for name, source, target in self._links:
-            starts = flatten(self._events, {"id": f"_{name}_{source}.collectionID"}, entries)["id"]
-            if starts.cast(pl.UInt32, wrap_numerical=True).is_in(source_ids).any():
+            starts = flatten(self._events, {"collection": f"_{name}_{source}.collectionID"}, entries)
+            if _typed(starts)["collection"].is_in(source_ids).any():
                 branches = _reference(f"_{name}_{source}") | _reference(f"_{name}_{target}", "target_")
                 links = flatten(self._events, branches | {"weight": f"{name}.weight"}, entries)
-                parts.append(
-                    links.select(pl.col(column).cast(kind, wrap_numerical=True) for column, kind in schema.items())
-                )
+                parts.append(_typed(links))
         return pl.concat(parts)
 
 
 def _reference(branch: str, prefix: str = "") -> dict[str, str]:
     return {f"{prefix}collection": f"{branch}.collectionID", f"{prefix}index": f"{branch}.index"}
+
+
+def _typed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give the columns of links one set of types, whatever the file stores."""
+    known = (name for name in frame.columns if name in _LINK_TYPES)
+    return frame.with_columns(pl.col(name).cast(_LINK_TYPES[name], wrap_numerical=True) for name in known)
 
 
 def _first_entry(tree: Any, branch: str) -> list[Any]:

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from caloarena.data.edm4hep import is_edm4hep, is_root, read_root_hits
+from caloarena.data.hits import read_all_hits
 from caloarena.data.root import trees
 from caloarena.data.root.cell_ids import parse_encoding
 from caloarena.scorer.errors import InputError, MissingExtraError
@@ -66,10 +67,10 @@ def test_unlabelled_reading_keeps_every_hit_and_no_truth(edm4hep):
 
 def test_tracker_hits_come_marked_and_labelled_through_their_simulated_hits(edm4hep):
     hits = read(edm4hep, tracker=True)
-    assert hits.filter("tracker").select("event", "E", "system", "side", "iz", "clusterID").rows() == [
+    assert hits.filter(detector="tracker").select("event", "E", "system", "side", "iz", "clusterID").rows() == [
         (0, 0.25, 1, -1, 5, 4)
     ]
-    assert hits.filter(~pl.col("tracker")).drop("tracker").equals(read(edm4hep))
+    assert hits.filter(detector="calorimeter").drop("detector").equals(read(edm4hep))
 
 
 def test_batches_hold_whole_events(tmp_path, monkeypatch):
@@ -175,6 +176,18 @@ def test_several_trees_need_a_choice(write_trees):
         read(path, tree="c")
 
 
+def test_vectors_reach_the_hit_reader_through_a_mapping(write_trees):
+    branches = {name: ak.Array([[10.0, 20.0], [30.0]]) for name in ("x", "y", "z", "edep")}
+    path = write_trees(hits=branches | {name: ak.Array([[1, 2], [3]]) for name in ("layer", "mc")})
+    mapping = ["posx=x", "posy=y", "posz=z", "E=edep", "iz=layer", "clusterID=mc", "event=entry"]
+    hits = read_all_hits(path, options={"column": mapping, "length_unit": "mm"})
+    assert hits.select("event", "posx", "clusterID").rows() == [(0, 1.0, 1), (0, 2.0, 2), (1, 3.0, 3)]
+
+
+def test_edm4hep_is_not_converted_twice(edm4hep):
+    assert read_all_hits(edm4hep, options={"length_unit": "mm"})["posz"][0] == 300
+
+
 @pytest.mark.skipif(not CLD.exists(), reason="the public CLD event is not here")
 def test_the_cld_event_matches_its_published_table():
     expected = pl.read_csv(PUBLIC / "cld_mumuH_1evt_calohits.csv", schema_overrides={"cellID": pl.UInt64})
@@ -184,4 +197,4 @@ def test_the_cld_event_matches_its_published_table():
     )
     measured = hits.select("E", "T", pl.col("posx", "posy", "posz") * 10)
     np.testing.assert_allclose(measured, expected.select("energy", "time", "x", "y", "z"), rtol=1e-6)
-    assert read(CLD, tracker=True)["tracker"].sum() == 460
+    assert len(read(CLD, tracker=True).filter(detector="tracker")) == 460
