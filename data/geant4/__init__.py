@@ -1,0 +1,1 @@
+"""Simulate single showers with Geant4."""
