@@ -1,7 +1,8 @@
 """The interface that every baseline has: `fit` and `predict` on pandas frames."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from caloarena.data.preparer import Progress
+from caloarena.scorer.errors import InputError
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,3 +46,16 @@ class Baseline(ABC):
 
     def settings(self) -> dict[str, Any]:
         return {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.repr}
+
+    def require_positive(self, *names: str, or_zero: bool = False) -> None:
+        """Check settings, in `__post_init__`."""
+        for name in names:
+            value = getattr(self, name)
+            if not (0 < value < math.inf or (or_zero and value == 0)):
+                raise InputError(f"The setting {name} must be {'0 or more' if or_zero else 'positive'}, not {value}.")
+
+    def require_choice(self, name: str, choices: Collection[str], *, several: bool = False) -> None:
+        """Check a setting that names a choice, or `several` joined by commas."""
+        value = getattr(self, name)
+        if not all(part in choices for part in (value.split(",") if several else [value])):
+            raise InputError(f"The setting {name} cannot be {value!r}. Choose from: {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+"""Reference solutions to the clustering task."""

@@ -1,0 +1,1 @@
+"""A transformer that scores whether two hits belong to one particle."""

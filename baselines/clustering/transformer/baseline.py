@@ -1,0 +1,112 @@
+"""The `transformer` baseline: link the energetic hits into clusters, then give every hit to its likeliest one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from caloarena.baselines.clustering.base import ClusteringBaseline
+from caloarena.baselines.clustering.event import Event, Floats, Labels
+from caloarena.baselines.clustering.transformer.examples import overlaid_batch, stored_batch
+from caloarena.baselines.clustering.transformer.inputs import Hits
+from caloarena.baselines.clustering.transformer.linkage import link
+from caloarena.baselines.clustering.transformer.network import Encoding, ShowerNetwork
+from caloarena.baselines.clustering.transformer.training import SOFT_SAMPLE, MakeBatch, train
+from caloarena.baselines.networks import autocast, choose_device, restore, weights_of
+from caloarena.data.library.showers import ShowerLibrary
+
+
+@dataclass(kw_only=True, eq=False)
+class Transformer(ClusteringBaseline):
+    """`hold_out` keeps the showers whose number is 1 modulo it out of training, to choose settings on."""
+
+    threshold: float = 0.5
+    use_time: bool = True
+    tokens: int = 640
+    width: int = 160
+    token_blocks: int = 8
+    soft_blocks: int = 2
+    cell_cm: float = 5.0
+    train_events: int = 20_000
+    hold_out: int = 21
+    steps: int = 30_000
+    minutes: float = 10.0
+    batch_size: int = 8
+    learning_rate: float = 0.003
+
+    events_per_task: ClassVar[int] = 8
+    tasks_worth_sharing: ClassVar[int] = 2
+    releases_gil: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("threshold", "tokens", "width", "token_blocks", "soft_blocks", "cell_cm", "hold_out")
+        self.require_positive("steps", "minutes", "batch_size", "learning_rate")
+
+    @cached_property
+    def network(self) -> ShowerNetwork:
+        """The trained network, on this baseline's device."""
+        return restore(self._new_network(), self.weights).to(choose_device(self.device))
+
+    def learn(self, events: Sequence[Event]) -> None:
+        self._train(partial(stored_batch, events, self.batch_size, self.tokens + SOFT_SAMPLE))
+
+    def learn_from_showers(self, library: ShowerLibrary) -> None:
+        library = library.where(library.numbers % self.hold_out != 1)
+        self._train(partial(overlaid_batch, library, self.batch_size, self.tokens + SOFT_SAMPLE))
+        self.report["showers"] = len(library)
+
+    def cluster(self, event: Event) -> Labels:
+        return self.cluster_several([event])[0]
+
+    def cluster_several(self, events: Sequence[Event]) -> list[Labels]:
+        device = self.network.pair_bias.device
+        # A CPU is quickest on one unpadded event, which stays in its cache.
+        batches = [[event] for event in events] if device.type == "cpu" else [events]
+        with torch.inference_mode(), autocast(device):
+            return [labels for batch in batches for labels in self._cluster_batch(batch, device)]
+
+    def _cluster_batch(self, events: Sequence[Event], device: torch.device) -> Iterator[Labels]:
+        hits = Hits.pad(events, length=self.tokens)
+        if not self.use_time:
+            hits.time.fill_(torch.nan)
+        rows = torch.arange(hits.energy.shape[1]).repeat(len(events), 1)
+        # Energies tie often. Position decides then, so that the order of a file's rows cannot matter.
+        orders = [np.lexsort((*event.position.T, -event.energy)) for event in events]
+        for row, order in zip(rows, orders, strict=True):
+            row[: len(order)] = torch.from_numpy(order)
+        encoding = self.network(hits.to(device), rows.to(device))
+        for index, (event, order) in enumerate(zip(events, orders, strict=True)):
+            own = Encoding(*(field[index : index + 1, : len(event)] for field in encoding))
+            labels = np.empty(len(event), np.int32)
+            labels[order] = self._decode(own, event.energy[order])
+            yield labels
+
+    def _decode(self, encoding: Encoding, energy: Floats) -> Labels:
+        tokens = slice(self.tokens)
+        same = self.network.pair_logits(encoding, encoding.part(tokens))[0].sigmoid_()
+        clusters = link(same[tokens].cpu().numpy(), energy[tokens], self.threshold)
+        members = (clusters[:, None] == np.unique(clusters)) * energy[tokens, None]
+        with torch.autocast(same.device.type, enabled=False):
+            shares = torch.from_numpy(members / members.sum(0)).to(same.device)
+            return (same @ shares).argmax(1).cpu().numpy()
+
+    def _new_network(self) -> ShowerNetwork:
+        return ShowerNetwork(
+            tokens=self.tokens,
+            width=self.width,
+            token_blocks=self.token_blocks,
+            soft_blocks=self.soft_blocks,
+            cell_cm=self.cell_cm,
+        )
+
+    def _train(self, make_batch: MakeBatch) -> None:
+        torch.manual_seed(self.seed)
+        network = self._new_network().to(choose_device(self.device))
+        schedule = {"steps": self.steps, "minutes": self.minutes, "rate": self.learning_rate}
+        self.report = train(network, make_batch, **schedule, seed=self.seed, progress=self.progress)
+        self.weights = weights_of(network, half=True)
+        vars(self).pop("network", None)
