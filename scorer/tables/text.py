@@ -15,6 +15,8 @@ from caloarena.scorer.tables.source import Piece, Source
 from caloarena.scorer.tables.unpack import Content
 
 BLOCK_BYTES = 2**23
+_LINES_WORTH_COMPILED_CODE = 1_000_000  # below this, loading numba would cost more than it saves
+_WHOLE = (Kind.ID, Kind.LABEL, Kind.INTEGER)
 _SEPARATORS = ",\t;| "
 _OTHER_FORMATS = {
     b"\xff\xfe": "UTF-16 text",
@@ -120,14 +122,19 @@ class _Parser:
         # Each block gets a header, which also keeps polars from taking its first bytes for a compressed stream.
         self.header = separator.join(f"c{position}" for position in range(width)).encode() + newline
 
-    def parse(self, block: bytes, first_line: int) -> pl.DataFrame:
-        sample = block.split(self.newline, 2)[1] if len(block) < 2**16 else block[: 2**16].split(self.newline, 2)[1]
+    def parse(self, block: bytes, first_line: int, lines: int) -> pl.DataFrame:
+        sample = block[len(self.header) : block.find(self.newline, len(self.header))]
         cells = dict(enumerate(_cells(sample, self.separator)))
         guess = {position: _likely_type(field, cells.get(position, "")) for position, field in self.columns.items()}
+        if first_line > _LINES_WORTH_COMPILED_CODE and all(field.kind in _WHOLE for field in self.columns.values()):
+            from caloarena.scorer.tables.integers import parse_integers
+
+            if columns := parse_integers(block, len(self.header), lines, self.width, self.separator):
+                return pl.DataFrame({field.name: columns[position] for position, field in self.columns.items()})
         for types in (guess, {}):
             try:
                 return self._read(block, types)
-            except pl.exceptions.PolarsError:
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 continue
         raise self._diagnose(block, first_line)
 
@@ -187,7 +194,7 @@ def _pieces(content: Content, carried: bytes, parser: _Parser, line: int) -> Ite
         if lines * parser.width > max(1.5 * len(block), 4 * limits.MAX_EMPTY_ROWS):
             raise Unreadable(f"is mostly empty lines after line {line:,}.")
         if len(block) > len(parser.header):
-            yield Piece(line, partial(parser.parse, block, line))
+            yield Piece(line, partial(parser.parse, block, line, lines))
         line += lines
 
 
