@@ -33,9 +33,9 @@ def keep_events(hits: pl.DataFrame, keep: NDArray[np.bool_]) -> pl.DataFrame:
 
 
 def read_events(
-    paths: Sequence[Path], *, labelled: bool, options: Mapping[str, Any], progress: Progress, stage: str
+    paths: Sequence[Path], *, labelled: bool, options: Mapping[str, Any], progress: Progress, stage: str, **reading: Any
 ) -> Iterator[pl.DataFrame]:
-    """Yield batches from many files, all with the first file's columns and types.
+    """Yield batches from many files, all with the first file's columns and types. `reading` goes to `read_hits`.
 
     An event whose number an earlier file used is another event, and gets a new number. The exception is a file that
     opens with the event that closed a file of several: that is one event, cut in two.
@@ -45,7 +45,7 @@ def read_events(
     unfinished: pl.DataFrame | None = None
     for done, path in enumerate(paths):
         progress.update(stage, done, len(paths))
-        batches = read_hits(path, labelled=labelled, options=options)
+        batches = read_hits(path, labelled=labelled, options=options, **reading)
         held = next(batches)
         schema = schema or held.schema
         if differing := sorted(set(schema) ^ set(held.columns)):

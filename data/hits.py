@@ -38,11 +38,17 @@ _LEFT_OUT = "none"
 
 
 def read_hits(
-    source: Table, *, labelled: bool = True, options: Mapping[str, Any] | None = None, extra: Sequence[Field] = ()
+    source: Table,
+    *,
+    labelled: bool = True,
+    options: Mapping[str, Any] | None = None,
+    extra: Sequence[Field] = (),
+    numbered: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """Yield whole events, each with its rows together, in GeV, ns and cm.
 
     `options` holds values of `HIT_OPTIONS`. Memory is bounded if the file keeps each event's rows together.
+    `numbered` adds the column `row`, each hit's place in the file.
     """
     options = options or {}
     mapping = _column_mapping(options.get("column") or (), [*HIT_FIELDS, *extra])
@@ -53,7 +59,7 @@ def read_hits(
     ]
     # EDM4hep fixes its units, and its reader has converted them.
     scaling = {} if _in_root(source) and is_edm4hep(str(source)) else _scaling(options)
-    for batch in _whole_events(source, fields, labelled, options.get("tree")):
+    for batch in _whole_events(source, fields, labelled, options.get("tree"), numbered):
         yield batch.with_columns(pl.col(name) * factor for name, factor in scaling.items() if name in batch.columns)
 
 
@@ -93,11 +99,14 @@ def _in_root(source: Table) -> bool:
     return isinstance(source, str | PathLike) and Path(source).is_file() and is_root(source)
 
 
-def _whole_events(source: Table, fields: list[Field], labelled: bool, tree: str | None) -> Iterator[pl.DataFrame]:
+def _whole_events(
+    source: Table, fields: list[Field], labelled: bool, tree: str | None, numbered: bool
+) -> Iterator[pl.DataFrame]:
     in_root = _in_root(source)
 
     def batches(wanted: Sequence[Field]) -> Iterator[pl.DataFrame]:
-        return _root_batches(Path(str(source)), wanted, labelled, tree) if in_root else read_batches(source, wanted)
+        found = _root_batches(Path(str(source)), wanted, labelled, tree) if in_root else read_batches(source, wanted)
+        return _numbered(found) if numbered else found
 
     try:
         if fields[0].name != "event":
@@ -127,6 +136,13 @@ def _root_batches(path: Path, fields: Sequence[Field], labelled: bool, tree: str
         yield read_table(frame, fields, name=path.name)
     if empty:
         raise InputError(f"{path.name} has no hits.")
+
+
+def _numbered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    rows = 0
+    for batch in batches:
+        yield batch.with_columns(row=pl.int_range(rows, rows + batch.height))
+        rows += batch.height
 
 
 def _one_event(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
