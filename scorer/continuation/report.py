@@ -146,7 +146,11 @@ def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figur
     shown = present.sum(axis=0) >= MIN_EVENTS_PER_BIN
     centres = calibration.BIN_CENTRES[shown].tolist()
     _, _, observed = calibration.reliability(same, probability)
-    curve = {"Submitted probability": centres, "Observed": observed[shown].round(2).tolist(), "Calibrated": centres}
+    curve: dict[str, list[Cell]] = {
+        "Submitted probability": centres,
+        "Observed": observed[shown].round(2).tolist(),
+        "Calibrated": centres,
+    }
     losses: dict[str, list[Cell]] = {
         "Log loss": [round(calibration.log_loss(same, probability), _DIGITS)],
         "Brier score": [round(calibration.brier_score(same, probability), _DIGITS)],

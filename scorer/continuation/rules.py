@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from caloarena.scorer.errors import InputError
 
 MOST_DIMENSIONS = 256
+PAIRS_FILE = "pairs.parquet"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from caloarena.scorer.continuation import report
 from caloarena.scorer.continuation.answers import Answers, make_answers
-from caloarena.scorer.continuation.hits import Floats, Hits, Indices, owners
+from caloarena.scorer.continuation.frames import labelled_pairs
+from caloarena.scorer.continuation.hits import Floats, Hits, Indices
 from caloarena.scorer.continuation.metrics import event_metrics
 from caloarena.scorer.continuation.pairs import Pairs
 from caloarena.scorer.continuation.ranker import FitError, fit_ranker
@@ -49,9 +50,9 @@ class ContinuationTruth(Truth):
 
     @classmethod
     def build(cls, hits: Hits, roles: NDArray[np.uint8], rules: Rules) -> Self:
-        """Number the hits and the pairs in their own order, which follows from the positions alone."""
+        """A hit's id is its row in the test file. Pairs are numbered in their own order, which is one of positions."""
         answers = make_answers(hits, rules)
-        hit_ids = IdIndex.build(np.arange(len(hits)), "uniqueID")
+        hit_ids = IdIndex.build(hits.rows, "uniqueID")
         return cls(hits, answers, roles, rules, hit_ids, IdIndex.build(np.arange(len(answers.pairs)), "pairID"))
 
     @classmethod
@@ -69,7 +70,7 @@ class ContinuationTruth(Truth):
         return cls(hits, answers, load_array(folder, "roles"), Rules(**settings["rules"]), hit_ids, pair_ids)
 
     def save(self, folder: Path) -> None:
-        arrays = {"roles": self.roles, "starts": self.answers.pairs.starts, "candidate": self.answers.pairs.candidate}
+        arrays = {"roles": self.roles} | vars(self.answers.pairs)
         arrays |= {name: getattr(self.answers, name) for name in _ANSWER_ARRAYS}
         arrays |= {f"hit_{name}": column for name, column in self.hits.columns.items()}
         for name, array in arrays.items():
@@ -94,23 +95,9 @@ class ContinuationTruth(Truth):
         return statistics if ranker_c is None else statistics.with_columns(ranker_c=ranker_c)
 
     def tables(self, submission: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """`triplet` is 1 for an anchor's hidden positive, −1 for its negative, and otherwise 0."""
-        answers, anchor = self.answers, self.answers.pairs.anchor
-        triplet = np.zeros(len(anchor), np.int8)
-        triplet[answers.triplets[:, 1]], triplet[answers.triplets[:, 2]] = 1, -1
-        role = pl.Series(self.roles[owners(answers.offsets)][anchor])
-        solution = pl.DataFrame(
-            {
-                "pairID": self.pair_ids.ids,
-                "event": self.hits.columns["event"][anchor],
-                "anchor": anchor,
-                "candidate": answers.pairs.candidate,
-                "particle": answers.particle[anchor],
-                "same": answers.same,
-                "triplet": triplet,
-                "Usage": role.replace_strict({Role.PUBLIC.value: "Public"}, default="Private"),
-            }
-        )
+        role = pl.Series(np.repeat(self.roles, np.diff(self.answers.pairs.starts[self.answers.offsets])))
+        usage = role.replace_strict({Role.PUBLIC.value: "Public"}, default="Private")
+        solution = labelled_pairs(self.hits, self.answers, self.hit_ids.ids).with_columns(Usage=usage)
         scored = role <= Role.PRIVATE.value
         return solution.filter(scored), solution.select("pairID", score=self.scores(submission)).filter(scored)
 

@@ -1,0 +1,145 @@
+"""Write a continuation bundle from streams of events."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from caloarena.data.continuation.reading import read_foreground
+from caloarena.data.continuation.sampling import EventSample
+from caloarena.data.events import EventSplitter, fingerprints, issue_ids, sort_by_position
+from caloarena.data.hit_files import TEST_FILE, describe, write_training_files
+from caloarena.data.hits import TRUTH_COLUMNS
+from caloarena.data.parquet_writer import ParquetWriter
+from caloarena.data.preparer import Draft, Sources
+from caloarena.scorer.bundle import Column, PublicFile
+from caloarena.scorer.continuation.frames import public_pairs
+from caloarena.scorer.continuation.hits import Hits
+from caloarena.scorer.continuation.rules import PAIRS_FILE, Rules
+from caloarena.scorer.continuation.truth import ContinuationTruth, Role
+from caloarena.scorer.errors import InputError
+from caloarena.scorer.tables.columns import counted
+
+SUBMISSION_FILE = "sample_submission.csv"
+# At about 20 pairs a hit, the scores of more hits than this would pass the limit on uploads.
+MOST_TEST_HITS = 8_000_000
+# The share of the test events that each hidden role takes, and the most events that it needs.
+_RANKER_ROLES = {Role.FIT: (0.16, 32), Role.VALIDATION: (0.04, 8)}
+_PAIR_ID = Column("pairID", "The pair's id")
+
+
+class BundleWriter:
+    """Test events are held in memory. Training events stream straight through."""
+
+    def __init__(self, sources: Sources, draft: Draft) -> None:
+        self._sources, self._draft, self._note = sources, draft, draft.progress.note
+        self._rules = Rules(sources.options["layer_gap"], sources.options["distance_ratio"], draft.seed)
+        self._rng = np.random.default_rng(draft.seed)
+        self._test = EventSample(math.inf if sources.test_fraction else sources.options["test_events"], self._rng)
+
+    def write(self) -> list[PublicFile]:
+        train = self._split() if self._sources.labelled else self._read_apart()
+        files = write_training_files(train, self._draft.public, self._rng)
+        if not files:
+            self._note("The bundle has no training events.")
+        if self._test.copies:
+            self._note(f"Left out {counted(self._test.copies, 'event')} with the same hits as a test event.")
+        return [*files, *self._write_test()]
+
+    def _read(self, paths: Sequence[Path], stage: str) -> Iterator[pl.DataFrame]:
+        return read_foreground(paths, self._sources.options, self._draft.progress, stage)
+
+    def _split(self) -> Iterator[pl.DataFrame]:
+        """Yield the training events of the labelled files."""
+        batches = self._read(self._sources.labelled, "Reading labelled files")
+        if self._sources.test_fraction:
+            splitter = EventSplitter(self._sources.test_fraction, self._rng)
+            for train, test in map(splitter.split, batches):
+                self._offer(test)
+                yield train
+            return
+        for hits in batches:
+            yield self._offer(hits)
+        if surplus := list(self._test.shrink(max(1, self._test.events // 2))):
+            self._note(f"With only {self._test.events} events, the test set takes half of them.")
+            yield pl.concat(surplus)
+
+    def _read_apart(self) -> Iterator[pl.DataFrame]:
+        """Sample the test files, and yield the events of the training files that are not in the sample."""
+        for hits in self._read(self._sources.test, "Reading test files"):
+            self._offer(hits)
+        if self._test.events > len(self._test):
+            self._note(f"Took {len(self._test):,} of the {self._test.events:,} test events. See --test-events.")
+        hidden = {fingerprints(event)[0] for event in self._test.shuffled()} - {None}
+        for hits in self._read(self._sources.train, "Reading training files") if self._sources.train else ():
+            if any(key in hidden for key in fingerprints(hits)):
+                raise InputError(
+                    "The training and test files overlap: some events have the same hits in both. "
+                    "Give each event once, or give the files without --train and --test to have them split."
+                )
+            yield hits
+
+    def _offer(self, hits: pl.DataFrame) -> pl.DataFrame:
+        """Return the events that the test sample does not keep."""
+        rest = pl.concat(self._test.offer(hits)) if hits.height else hits
+        if self._test.hits > MOST_TEST_HITS:
+            raise InputError(f"The test set would pass the limit of {MOST_TEST_HITS:,} hits. Lower --test-events.")
+        return rest
+
+    def _write_test(self) -> list[PublicFile]:
+        stage, public = "Pairing test hits", self._draft.public
+        self._draft.progress.update(stage, 0, 3)
+        table = next(issue_ids([sort_by_position(pl.concat(self._test.shuffled()), self._rng)]))
+        truth = ContinuationTruth.build(Hits.from_table(table), self._draw_roles(), self._rules)
+        self._draft.progress.update(stage, 1, 3)
+        with ParquetWriter(public / TEST_FILE) as test:
+            test.write(table.drop(*TRUTH_COLUMNS, strict=False))
+        truth.save(self._draft.private)
+        self._draft.progress.update(stage, 2, 3)
+        files = [describe(test, f"The hits of {counted(len(self._test), 'event')}"), *_write_pairs(truth, public)]
+        self._draft.progress.update(stage, 3, 3)
+        self._check_coverage(truth)
+        return files
+
+    def _draw_roles(self) -> NDArray[np.uint8]:
+        events = len(self._test)
+        counts = {role: min(max(1, round(share * events)), most) for role, (share, most) in _RANKER_ROLES.items()}
+        if events < len(Role):
+            self._note(f"Embeddings cannot be scored with fewer than {len(Role)} test events. Pair scores can.")
+            counts = {}
+        scored = events - sum(counts.values())
+        counts[Role.PUBLIC] = max(1, min(scored - 1, round(scored * self._sources.public_fraction)))
+        counts[Role.PRIVATE] = scored - counts[Role.PUBLIC]
+        return self._rng.permutation(np.repeat(list(counts), list(counts.values()))).astype(np.uint8)
+
+    def _check_coverage(self, truth: ContinuationTruth) -> None:
+        coverage = truth.answers.coverage()
+        counts = ", ".join(f"{step} {count}" for step, count in coverage.items())
+        if not len(truth.answers.triplets_of(truth.events(Role.PUBLIC))):
+            raise InputError(
+                f"No public test hit has a distance-matched triplet, so nothing could be scored ({counts}). "
+                "Check that iz numbers the layers, or change --layer-gap, --distance-ratio or --test-events."
+            )
+        self._note(f"Coverage of the test hits: {counts}.")
+        if not len(truth.answers.triplets_of(truth.events(Role.PRIVATE))):
+            self._note("No private test hit has a triplet, so the private leaderboard will have no scores.")
+        (self._draft.private / "coverage.json").write_text(json.dumps(coverage, indent=2))
+
+
+def _write_pairs(truth: ContinuationTruth, public: Path) -> Iterable[PublicFile]:
+    pairs = public_pairs(truth.answers.pairs, truth.hit_ids.ids)
+    # Neighbouring rows differ by little, so storing the differences makes the file a fifth of the size.
+    encoding = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"}
+    pairs.write_parquet(public / PAIRS_FILE, use_pyarrow=True, pyarrow_options=encoding)
+    ends = (
+        Column("anchor", "A test hit's uniqueID"),
+        Column("candidate", "The uniqueID of a hit that may continue it"),
+    )
+    yield PublicFile(PAIRS_FILE, "The pairs to score, chosen by geometry alone", pairs.height, (_PAIR_ID, *ends))
+    pairs.lazy().select("pairID", score=0).sink_csv(public / SUBMISSION_FILE)
+    score = Column("score", "Higher where the two hits are more likely to be of one particle")
+    yield PublicFile(SUBMISSION_FILE, "A valid submission, which scores 0.5", pairs.height, (_PAIR_ID, score))
