@@ -22,6 +22,7 @@ GEOMETRY_ARRAY = "binning_xml"  # our files carry their binning XML, as bytes, s
 BATCH_VALUES = 4_000_000
 CHUNK_VALUES = 60_000
 ENERGY_RANGE = (1e-3, 1e12)
+_PER_EVENT = ("showers", "incident_energies", "id", "mask")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Showers:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def labels(self) -> NDArray[np.float64]:
+        if self.incident is None:
+            raise InputError("These showers have no incident energies.")
+        return self.incident
 
     def take(self, rows: NDArray[Any] | slice) -> "Showers":
         incident = None if self.incident is None else self.incident[rows]
@@ -81,12 +88,12 @@ class ShowerFile:
 
     def batches(self) -> Iterator[Showers]:
         step = batch_rows(self.voxels)
-        return (self._read(start, min(start + step, self.events)) for start in range(0, self.events, step))
+        return (self.read(start, min(start + step, self.events)) for start in range(0, self.events, step))
 
-    def _read(self, start: int, stop: int) -> Showers:
+    def read(self, start: int, stop: int) -> Showers:
         found = {name: array.read(start, stop) for name, array in self._arrays.items() if name in _PER_EVENT}
         with np.errstate(over="ignore"):
-            voxels = np.add(found["showers"], 0, dtype=np.float32)  # adding turns −0 into 0, so equal rows hash alike
+            voxels = np.add(found["showers"], 0, dtype=np.float32, order="C")  # −0 becomes 0, and hashes as 0
         usable = (voxels.min(axis=1) >= 0) & (voxels.max(axis=1) <= ENERGY_RANGE[1])
         self._require(usable, start, "a voxel energy that is negative, NaN or impossibly large")
         incident = None
@@ -101,9 +108,6 @@ class ShowerFile:
     def _require(self, usable: NDArray[np.bool_], start: int, fault: str) -> None:
         if not usable.all():
             raise InputError(f"Event {start + int(usable.argmin()):,} of {self.path} (counting from 0) has {fault}.")
-
-
-_PER_EVENT = ("showers", "incident_energies", "id", "mask")
 
 
 @contextmanager
@@ -147,10 +151,9 @@ def fingerprints(voxels: Voxels, *, key: bytes = b"") -> NDArray[np.uint64]:
 class ShowerWriter:
     """Write a file batch by batch: `with ShowerWriter(path, geometry) as writer: writer.append(showers=…, …)`."""
 
-    def __init__(self, path: str | Path, geometry: Geometry, *, compression_level: int = 1) -> None:
+    def __init__(self, path: str | Path, geometry: Geometry) -> None:
         self._file = h5py.File(path, "w")
         self._file[GEOMETRY_ARRAY] = np.frombuffer(geometry.to_xml().encode(), np.uint8)
-        self._level = compression_level
 
     def append(self, **arrays: NDArray[Any]) -> None:
         for name, rows in arrays.items():
@@ -162,7 +165,8 @@ class ShowerWriter:
                     rows.dtype,
                     maxshape=(None, *width),
                     chunks=(max(1, CHUNK_VALUES // max(width, default=1)), *width),
-                    compression=self._level,
+                    compression="gzip",
+                    compression_opts=1,
                 )
             dataset = self._file[name]
             start = len(dataset)
