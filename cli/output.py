@@ -31,8 +31,17 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.5f}"
-    # Other people's text must not reach the terminal as escape codes.
-    return "" if value is None else "".join(char if char.isprintable() else " " for char in str(value))
+    return "" if value is None else printable(str(value))
+
+
+def printable(text: str) -> str:
+    """Keep other people's text from reaching the terminal as escape codes."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def byte_bar(label: str, total: int, shown: bool, done: int = 0) -> "tqdm[NoReturn]":
+    """Draw a transfer's progress."""
+    return tqdm(desc=label, total=total, initial=done, unit="B", unit_scale=True, mininterval=0.5, disable=not shown)
 
 
 class _Bars(Progress):

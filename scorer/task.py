@@ -96,6 +96,12 @@ class Task(ABC):
         """Make the truth from a solution table."""
         raise InputError(f"The {self.name} task is scored against a bundle. Make one with `caloarena prepare`.")
 
+    def check_submission(self, submission: Table, sample: Table) -> None:
+        """Raise those of scoring's `SubmissionError`s that the public sample is enough to find. Clients call it."""
+        from caloarena.scorer.ids import check_ids
+
+        check_ids(submission, sample, self.id_column)
+
     def warm_up(self) -> None:  # noqa: B027
         """Import and compile whatever scoring needs, so that the first submission does not wait for it."""
 
