@@ -159,7 +159,7 @@ class _Tally:
     def _explain(self) -> str:
         counts = np.zeros(len(self.index), np.int32)
         for places in self.given:
-            np.add.at(counts, places, np.int32(1))
+            np.add.at(counts, np.r_[places], np.int32(1))
         unknown = np.concatenate([np.empty(0, np.int64), *self.unknown])
         faults = {"missing": self.index.ids[counts == 0], "repeated": self.index.ids[counts > 1], "unknown": unknown}
         message = f"The submission must give each of the {len(self.index):,} values of {self.index.name} once, but has "

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from caloarena.data.hit_options import HIT_OPTIONS
-from caloarena.data.preparer import Draft, Preparer, Sources
+from caloarena.data.preparer import Draft, Option, Preparer, Sources
 from caloarena.scorer.bundle import Bundle, Manifest, PublicFile
 from caloarena.scorer.errors import InputError
 
@@ -52,32 +52,27 @@ Parquet are accepted, plain, gzipped or zipped. Keep `uniqueID` out of spreadshe
 
 class ClusteringPreparer(Preparer):
     summary = "Group calorimeter hits by the particle that made them."
-    options = HIT_OPTIONS
+    options = (
+        *HIT_OPTIONS,
+        Option("train_events", int, "For shower libraries: how many training events to overlay.", default=5000),
+        Option("test_events", int, "For shower libraries: how many test events to overlay.", default=1000),
+    )
 
     def write(self, sources: Sources, draft: Draft) -> Manifest:
         from caloarena.data.clustering.writer import BundleWriter
+        from caloarena.data.library.sources import overlay_libraries
 
         if sources.geometry is not None:
             raise InputError("The clustering task takes no geometry file: its hits carry their positions.")
-        return _manifest(BundleWriter(draft, sources.public_fraction).write_sources(sources), _DESCRIPTION)
+        events = {name: sources.options[name] for name in ("train_events", "test_events")}
+        return _manifest(BundleWriter(draft, overlay_libraries(sources, draft, **events)).write(), _DESCRIPTION)
 
     def write_demo(self, draft: Draft) -> Manifest:
-        import numpy as np
-        import polars as pl
-
         from caloarena.data.clustering.writer import BundleWriter
-        from caloarena.data.hits import read_hits
-        from caloarena.data.library.showers import RESERVED_EVERY, ShowerLibrary
-        from caloarena.data.overlay import overlay
+        from caloarena.data.library.sources import demo_sources
 
-        library = ShowerLibrary.shipped()
-        rng = np.random.default_rng([draft.seed, 1])
-        # The other half of the reserved showers makes the continuation demo's test events.
-        test = overlay(library.where(library.numbers % (2 * RESERVED_EVERY) == 0), DEMO_TEST_EVENTS, rng)
-        train = overlay(library.trainable(), DEMO_TRAINING_EVENTS, rng)
-        writer = BundleWriter(draft, Sources.public_fraction)
-        files = writer.write(read_hits(pl.from_pandas(train)), read_hits(pl.from_pandas(test)))
-        return _manifest(files, _DESCRIPTION + _PRACTICE)
+        sources = demo_sources(draft, remainder=0, train_events=DEMO_TRAINING_EVENTS, test_events=DEMO_TEST_EVENTS)
+        return _manifest(BundleWriter(draft, sources).write(), _DESCRIPTION + _PRACTICE)
 
     def training_event(self, bundle: Bundle, index: int) -> EventDisplay | None:
         from caloarena.data.hit_files import training_event

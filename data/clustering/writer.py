@@ -31,7 +31,7 @@ from caloarena.scorer.clustering.metrics import checked_energy
 from caloarena.scorer.clustering.truth import ClusteringTruth, checked_usage
 from caloarena.scorer.ids import IdIndex
 from caloarena.scorer.tables.columns import counted
-from caloarena.scorer.usage import PRIVATE, PUBLIC
+from caloarena.scorer.usage import PRIVATE, PUBLIC, SPLIT_NAMES
 
 TEST_FRACTION = 0.2
 SUBMISSION_FILE = "sample_submission.csv"
@@ -40,31 +40,34 @@ SUBMISSION_FILE = "sample_submission.csv"
 class BundleWriter:
     """Test events wait in a scratch file until all are known. Training events stream straight through."""
 
-    def __init__(self, draft: Draft, public_fraction: float) -> None:
-        self._draft, self._public_fraction = draft, public_fraction
+    def __init__(self, draft: Draft, sources: Sources) -> None:
+        self._draft, self._sources = draft, sources
+        self._keep_ids = bool(sources.solution)
         self._rng = np.random.default_rng(draft.seed)
         self._test = EventStore(draft.scratch / "test")
 
-    def write_sources(self, sources: Sources) -> list[PublicFile]:
-        def events(paths: Sequence[Path], stage: str, labelled: bool = True) -> Iterator[pl.DataFrame]:
-            progress = self._draft.progress
-            return read_events(paths, labelled=labelled, options=sources.options, progress=progress, stage=stage)
-
+    def write(self) -> list[PublicFile]:
+        sources, progress = self._sources, self._draft.progress
         if sources.labelled:
-            fraction = sources.test_fraction or TEST_FRACTION
-            return self._finish(self._split(events(sources.labelled, "Reading labelled files"), fraction))
-        test = events(sources.test, "Reading test files", labelled=not sources.solution)
-        if sources.solution:
-            test = self._labelled_by(Solution(sources.solution, self._draft.progress), test)
-        train = events(sources.train, "Reading training files") if sources.train else ()
-        return self.write(train, test, keep_ids=bool(sources.solution))
+            train = self._split(self._read(sources.labelled, "labelled"), sources.test_fraction or TEST_FRACTION)
+        else:
+            for hits in self._read_with_solution() if sources.solution else self._read(sources.test, "test"):
+                self._add_test(hits)
+            train = self._without_test_events(self._read(sources.train, "training") if sources.train else ())
 
-    def write(
-        self, train: Iterable[pl.DataFrame], test: Iterable[pl.DataFrame], *, keep_ids: bool = False
-    ) -> list[PublicFile]:
-        for hits in test:
-            self._add_test(hits)
-        return self._finish(self._without_test_events(train), keep_ids=keep_ids)
+        files = write_training_files(train, self._draft.public, self._rng, keep_ids=self._keep_ids)
+        if not files:
+            progress.note("The bundle has no training events.")
+        test_file, truth = self._write_test()
+        truth.save(self._draft.private)
+        for code in (PUBLIC, PRIVATE):
+            if not (truth.hits.usage == code).any():
+                progress.note(f"No test hit is {SPLIT_NAMES[code]}, so that leaderboard will have no scores.")
+        return [*files, test_file, self._write_sample_submission(truth.index)]
+
+    def _read(self, paths: Sequence[Path], kind: str, *, labelled: bool = True) -> Iterator[pl.DataFrame]:
+        options, progress = self._sources.options, self._draft.progress
+        return read_events(paths, labelled=labelled, options=options, progress=progress, stage=f"Reading {kind} files")
 
     def _add_test(self, hits: pl.DataFrame) -> None:
         if hits.height:
@@ -83,8 +86,9 @@ class BundleWriter:
                 "Copies were kept on the same side of the split."
             )
 
-    def _labelled_by(self, solution: Solution, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        for hits in map(solution.label, batches):
+    def _read_with_solution(self) -> Iterator[pl.DataFrame]:
+        solution = Solution(self._sources.solution, self._draft.progress)
+        for hits in map(solution.label, self._read(self._sources.test, "test", labelled=False)):
             refuse_ids_that_follow_labels(hits)
             yield hits
         solution.check_all_used()
@@ -98,25 +102,14 @@ class BundleWriter:
         if leaks:
             self._draft.progress.note(f"Left out {counted(leaks, 'training event')} that the test set holds too.")
 
-    def _finish(self, train: Iterable[pl.DataFrame], *, keep_ids: bool = False) -> list[PublicFile]:
-        files = write_training_files(train, self._draft.public, self._rng, keep_ids=keep_ids)
-        if not files:
-            self._draft.progress.note("The bundle has no training events.")
-        test_file, truth = self._write_test(keep_ids)
-        truth.save(self._draft.private)
-        for code, name in ((PUBLIC, "public"), (PRIVATE, "private")):
-            if not (truth.hits.usage == code).any():
-                self._draft.progress.note(f"No test hit is {name}, so the {name} leaderboard will have no scores.")
-        return [*files, test_file, self._write_sample_submission(truth.index)]
-
-    def _write_test(self, keep_ids: bool) -> tuple[PublicFile, ClusteringTruth]:
+    def _write_test(self) -> tuple[PublicFile, ClusteringTruth]:
         # Where event numbers are kept, their order tells nothing new, and is the order that a groupby gives.
-        order = np.argsort(self._test.numbers) if keep_ids else self._rng.permutation(len(self._test))
+        order = np.argsort(self._test.numbers) if self._keep_ids else self._rng.permutation(len(self._test))
         offsets = np.append(0, np.cumsum(self._test.sizes[order]))
         batches = (sort_by_position(hits, self._rng) for hits in self._test.read(order))
         hidden: dict[str, NDArray[Any]] = {}
         with ParquetWriter(self._draft.public / TEST_FILE) as test:
-            for hits in batches if keep_ids else issue_ids(batches):
+            for hits in batches if self._keep_ids else issue_ids(batches):
                 for name, values in _hidden_columns(hits).items():
                     if name not in hidden:
                         hidden[name] = np.empty(offsets[-1], values.dtype)
@@ -125,14 +118,14 @@ class BundleWriter:
                 self._draft.progress.update("Writing test hits", test.rows, int(offsets[-1]))
 
         usage = checked_usage(hidden["usage"]) if "usage" in hidden else np.repeat(self._draw_usage(), np.diff(offsets))
-        events = self._test.numbers[order] if keep_ids else np.arange(len(order))
+        events = self._test.numbers[order] if self._keep_ids else np.arange(len(order))
         true_hits = TrueHits(events, offsets, hidden["particles"], hidden["energy"], usage)
         truth = ClusteringTruth(IdIndex.build(hidden["ids"], "uniqueID"), true_hits)
         return describe(test, f"The hits of {counted(len(order), 'event')} to cluster"), truth
 
     def _draw_usage(self) -> NDArray[np.uint8]:
         count = len(self._test)
-        public = max(1, min(count - 1, round(count * self._public_fraction)))
+        public = max(1, min(count - 1, round(count * self._sources.public_fraction)))
         return np.where(self._rng.permutation(count) < public, PUBLIC, PRIVATE).astype(np.uint8)
 
     def _write_sample_submission(self, index: IdIndex) -> PublicFile:

@@ -46,7 +46,7 @@ def _agreement(hits: TrueHits, names: list[str], labellings: list[Numbers], samp
     columns: dict[str, list[Cell]] = {
         "Solution": [first for first, _ in pairs],
         "Compared with": [second for _, second in pairs],
-        "NMI": agreement.ravel().tolist(),
+        "NMI": [*agreement.ravel().tolist()],
     }
     note = f"Weighted by energy and averaged over events, so against the truth it is the V-score. {sample}"
     title = "Normalised mutual information between solutions"

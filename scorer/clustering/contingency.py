@@ -32,7 +32,7 @@ def entropies(
 
     The entropies, in nats, are those of the particles, of the clusters, and of both together.
     """
-    hits = tuple(map(_frozen, (particles, clusters, energy, usage)))
+    hits = _frozen(particles), _frozen(clusters), _frozen(energy), _frozen(usage)
     offsets = _frozen(offsets)
     return np.concatenate(
         in_parallel(lambda a, b: _entropies(hits, offsets[a : b + 1], code, _HASH_FACTOR), len(offsets) - 1)

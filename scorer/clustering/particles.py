@@ -37,7 +37,7 @@ def outcomes(hits: TrueHits, clusters: Labels, positions: pl.DataFrame | None) -
     table = pl.DataFrame(columns).hstack(particles.select("particle", "completeness", "purity"))
     table = table.with_columns(score=2 / (1 / pl.col("completeness") + 1 / pl.col("purity")))
 
-    sums = {}
+    sums: dict[str, object] = {}
     for rule in RULES:
         matched = cells.filter(rule, pl.col("cluster_energy") > 0)
         fates = matched.group_by("particle").agg(

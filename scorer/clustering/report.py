@@ -124,7 +124,7 @@ def _rates(particles: pl.DataFrame, sums: pl.DataFrame, least_events: int) -> Fi
         "Efficiency": "Particles with over half of their energy in one cluster that is matched to them",
         "Purity": "Energy that lies in a cluster matched to its own particle",
         "Fake rate": "Clusters that owe at most half of their energy to the matched particle",
-        "Split rate": f"Particles with several matched clusters that each hold {SPLIT_SHARE:.0%} of their energy or more",
+        "Split rate": f"Particles with several matched clusters, each with {SPLIT_SHARE:.0%} or more of their energy",
         "Merge rate": "Particles whose main cluster is matched to another particle",
         "Energy response": "Median energy of a particle's best matched cluster, over the particle's own",
         "Energy resolution": "Half the central 68% range of that ratio, over its median",

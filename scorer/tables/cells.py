@@ -49,10 +49,11 @@ def tidy(cells: pl.Series, field: Field) -> pl.Series:
 
 def convert(cells: pl.Series, field: Field, *, decimal_comma: bool) -> Converted:
     """Convert tidied cells. `decimal_comma` says that 1,234 cannot mean a thousand and more."""
+    faults: dict[str, pl.Series] = {}
     if field.kind is Kind.TEXT:
-        values, faults = cells.cast(pl.String), {}
+        values = cells.cast(pl.String)
     elif field.kind is Kind.LABEL:
-        values, faults = _labels(cells), {}
+        values = _labels(cells)
     elif field.kind in (Kind.ID, Kind.INTEGER):
         values, faults = _integers(cells, field.kind)
     else:

@@ -37,7 +37,7 @@ def _leading_digits(word: uint64) -> tuple[uint64, uint64]:
     others = ((digits + uint64(0x7676767676767676)) | digits) & uint64(0x8080808080808080)
     count = uint64(8)
     if others:
-        count = uint64(trailing_zeros(others)) >> uint64(3)  # type: ignore[no-untyped-call, call-arg]
+        count = uint64(trailing_zeros(others)) >> uint64(3)  # type: ignore[call-arg]
         digits = digits << (uint64(64) - uint64(8) * count) if count else uint64(0)
     digits = (digits * uint64(10 * 2**8 + 1)) >> uint64(8) & uint64(0x00FF00FF00FF00FF)
     digits = (digits * uint64(100 * 2**16 + 1)) >> uint64(16) & uint64(0x0000FFFF0000FFFF)
