@@ -38,7 +38,7 @@ def read_events(
     """Yield batches from many files, all with the first file's columns and types. `reading` goes to `read_hits`.
 
     An event whose number an earlier file used is another event, and gets a new number. The exception is a file that
-    opens with the event that closed a file of several: that is one event, cut in two.
+    opens with the event that closed a file of several, and goes on with new numbers: that is one event, cut in two.
     """
     used = _EventNumbers()
     schema: pl.Schema | None = None
@@ -54,7 +54,7 @@ def read_events(
                 f"To leave one out, give --column {differing[0]}=none."
             )
         held = held.cast(schema)
-        continued = unfinished is not None and unfinished["event"][0] == held["event"][0]
+        continued = unfinished is not None and unfinished["event"][0] == held["event"][0] and used.are_free(held)
         if unfinished is not None:
             if continued:
                 held = pl.concat([unfinished, held])
@@ -78,10 +78,13 @@ class _EventNumbers:
         self._used: set[int] = set()
         self._next = 0
 
+    def are_free(self, hits: pl.DataFrame) -> bool:
+        return self._used.isdisjoint(event_sizes(hits)[0].tolist())
+
     def claim(self, hits: pl.DataFrame) -> pl.DataFrame:
         """Keep a batch's event numbers if all are free, and otherwise number it on from the highest so far."""
         numbers, sizes = event_sizes(hits)
-        if not self._used.isdisjoint(numbers.tolist()):
+        if not self.are_free(hits):
             numbers = self._next + np.arange(len(numbers))
             hits = hits.with_columns(event=np.repeat(numbers, sizes))
         self._used.update(numbers.tolist())

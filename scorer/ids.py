@@ -41,7 +41,9 @@ class IdIndex:
         repeated = [index._insert(start) for start in range(0, len(ids), _BUILD_BATCH)]
         if any(len(part) for part in repeated):
             twice = np.unique(np.concatenate(repeated))
-            raise InputError(f"{name} must be unique, but {counted(len(twice), 'id')} repeat: {list_ids(twice)}.")
+            raise InputError(
+                f"{name} must be unique, but has {counted(len(twice), 'repeated id')} ({list_ids(twice)})."
+            )
         return index
 
     def save(self, folder: Path) -> None:

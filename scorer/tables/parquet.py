@@ -1,5 +1,6 @@
 """Read Parquet in batches, after checking from its footer that it is no bomb."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -27,17 +28,32 @@ def open_parquet(file: IO[bytes], fields: Sequence[Field], *, limited: bool) -> 
             raise Unreadable("is a Parquet file of very many row groups or columns. Write it with larger row groups.")
         metadata = pq.read_metadata(file)
         schema = metadata.schema.to_arrow_schema()
-        columns = {schema.names[position]: field for position, field in match_header(schema.names, fields).items()}
-        for name, field in columns.items():
-            if pa.types.is_nested(schema.field(name).type):
-                raise Unreadable(f"holds lists or records in {field.name}, where numbers or text belong.")
-        size, dictionaries = _inspect(metadata, columns)
-        if limited:
-            check_unpacked_size(size)
+        ranges = _index_ranges(metadata)
+        names = [*schema.names, *ranges]
+        columns = {names[position]: field for position, field in match_header(names, fields).items()}
+        for column in schema:
+            if column.name in columns and pa.types.is_nested(column.type):
+                raise Unreadable(
+                    f"holds lists or records in {columns[column.name].name}, where numbers or text belong."
+                )
+        dictionaries = _inspect(metadata, columns, limited=limited)
         reader = pq.ParquetFile(
             file, metadata=metadata, read_dictionary=dictionaries, buffer_size=2**20, pre_buffer=False
         )
-    return Source(list(columns.values()), _pieces(reader, columns))
+    return Source(list(columns.values()), _pieces(reader, columns, ranges))
+
+
+def _index_ranges(metadata: Any) -> dict[str, range]:
+    """Find a named index of evenly spaced ids, of which pandas stores only the start and the step."""
+    try:
+        ranges = {
+            index["name"]: range(index["start"], index["stop"], index["step"])
+            for index in json.loads(metadata.metadata[b"pandas"])["index_columns"]
+            if isinstance(index, dict) and isinstance(index["name"], str) and index["name"] not in metadata.schema.names
+        }
+        return {name: ids for name, ids in ranges.items() if len(ids) == metadata.num_rows}
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        return {}
 
 
 @contextmanager
@@ -46,7 +62,7 @@ def _damage_reported() -> Iterator[None]:
         yield
     except pa.ArrowMemoryError:
         raise
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError, KeyError, OverflowError) as error:
         raise Unreadable("is a damaged or cut-off Parquet file. Write it again.") from error
 
 
@@ -54,8 +70,8 @@ def _text_too_long(field: Field) -> Unreadable:
     return Unreadable(f"has values of more than {limits.MAX_PARQUET_TEXT_BYTES:,} bytes in {field.name}.")
 
 
-def _inspect(metadata: Any, columns: dict[str, Field]) -> tuple[int, list[str]]:
-    """Return the columns' unpacked size, and the text columns that can be measured before they are expanded."""
+def _inspect(metadata: Any, columns: dict[str, Field], *, limited: bool) -> list[str]:
+    """Check the columns' sizes. Return the text columns that can be measured before they are expanded."""
     size = 0
     dictionaries = []
     for position in range(metadata.num_columns):
@@ -69,18 +85,27 @@ def _inspect(metadata: Any, columns: dict[str, Field]) -> tuple[int, list[str]]:
         ):
             raise _text_too_long(columns[column.path])
         encodings = {encoding for chunk in chunks for encoding in chunk.encodings}
+        if limited and column.physical_type == "BYTE_ARRAY" and "DELTA_BYTE_ARRAY" in encodings:
+            raise Unreadable(
+                "holds text in the DELTA_BYTE_ARRAY encoding, whose size cannot be checked. Use the default."
+            )
         if column.physical_type == "BYTE_ARRAY" and not any(name.startswith("DELTA") for name in encodings):
             dictionaries.append(column.path)
-    return size, dictionaries
+    if limited:
+        check_unpacked_size(size)
+    return dictionaries
 
 
-def _pieces(reader: Any, columns: dict[str, Field]) -> Iterator[Piece]:
-    row = 1
+def _pieces(reader: Any, columns: dict[str, Field], ranges: dict[str, range]) -> Iterator[Piece]:
+    done = 0
     rows = min(BATCH_ROWS, BATCH_CELLS // max(1, len(columns)))
     with _damage_reported():
-        for batch in reader.iter_batches(rows, columns=list(columns), use_threads=False):
-            yield Piece(row, partial(_load, batch, columns))
-            row += batch.num_rows
+        for batch in reader.iter_batches(rows, columns=[name for name in columns if name not in ranges]):
+            for name in columns.keys() & ranges.keys():
+                ids = ranges[name][done : done + batch.num_rows]
+                batch = batch.append_column(name, pl.Series(ids).to_arrow())
+            yield Piece(done + 1, partial(_load, batch, columns))
+            done += batch.num_rows
 
 
 def _load(batch: Any, columns: dict[str, Field]) -> pl.DataFrame:

@@ -192,7 +192,7 @@ def _pieces(content: Content, carried: bytes, parser: _Parser, line: int) -> Ite
             raise _line_too_long(line + lines)
         # An empty line costs one byte in the file, but a whole row in memory.
         if lines * parser.width > max(1.5 * len(block), 4 * limits.MAX_EMPTY_ROWS):
-            raise Unreadable(f"is mostly empty lines after line {line:,}.")
+            raise Unreadable(f"is mostly empty or short lines from line {line:,}.")
         if len(block) > len(parser.header):
             yield Piece(line, partial(parser.parse, block, line, lines))
         line += lines

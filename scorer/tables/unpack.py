@@ -78,7 +78,7 @@ def _peel(content: Content, stream: IO[bytes], cleanup: ExitStack) -> Content:
             return content
         if layer < _LAYERS:
             if magic.startswith(_GZIP):
-                stream = cast(IO[bytes], cleanup.enter_context(gzip.GzipFile(fileobj=stream)))
+                stream = cast(IO[bytes], cleanup.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
             else:
                 stream = cleanup.enter_context(_open_member(content.seekable_file()))
             content = Content(stream, cleanup, packed=True)
