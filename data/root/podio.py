@@ -6,27 +6,17 @@ Collections are recognized by their members rather than their type names, which 
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from caloarena.data.root.cell_ids import parse_encoding
+from caloarena.data.root.links import NOWHERE, References, heaviest, locate
 from caloarena.data.root.trees import ENTRY, branch_names, flatten, in_batches
 from caloarena.scorer.errors import InputError
 
 MM_PER_CM = 10
 ENCODING_SUFFIX = "__CellIDEncoding"
-# podio points at an object by its collection's id and its index there.
-_OBJECT = [ENTRY, "collection", "index"]
-_TARGET = [ENTRY, "target_collection", "target_index"]
-_LINK_TYPES = pl.Schema(
-    {
-        ENTRY: pl.Int64,
-        "collection": pl.UInt32,
-        "index": pl.Int64,
-        "target_collection": pl.UInt32,
-        "target_index": pl.Int64,
-        "weight": pl.Float64,
-    }
-)
 
 
 class Collections:
@@ -67,34 +57,19 @@ class Collections:
         return [name for name in self._ids if all(f"{name}.{member}" in self._branches for member in members)]
 
     def _batch(self, entries: range, labelled: bool) -> pl.DataFrame:
-        truth = self._truth(entries) if labelled else None
-        parts = []
-        for name in self._calorimeters + self._trackers:
-            hits = self._hits(name, entries)
-            if truth is not None:
-                hits = hits.join(truth, on=_OBJECT, maintain_order="left")
-            if len(hits):
-                parts.append(self._decode(name, hits))
-        if not parts:
-            return pl.DataFrame()
-        return pl.concat(parts).sort(ENTRY, maintain_order=True).rename({ENTRY: "event"}).drop("collection", "index")
+        hits = {name: self._hits(name, entries) for name in self._calorimeters + self._trackers}
+        if labelled:
+            hits = self._labelled(hits, entries)
+        parts = [self._decode(name, part) for name, part in hits.items() if len(part)]
+        return pl.concat(parts).sort(ENTRY, maintain_order=True).rename({ENTRY: "event"}) if parts else pl.DataFrame()
 
     def _hits(self, name: str, entries: range) -> pl.DataFrame:
         detector, energy = ("tracker", "eDep") if name in self._trackers else ("calorimeter", "energy")
-        members = {"cellID": "cellID", "E": energy, "T": "time"}
-        members |= {f"pos{axis}": f"position.{axis}" for axis in "xyz"}
-        hits = self._objects(name, {column: f"{name}.{member}" for column, member in members.items()}, entries)
-        hits = hits.with_columns(
-            pl.col("E", "T").cast(pl.Float32),
-            (pl.col("posx", "posy", "posz").cast(pl.Float64) / MM_PER_CM).cast(pl.Float32),
-        )
+        members = {"cellID": "cellID", "E": energy, "T": "time"} | {f"pos{axis}": f"position.{axis}" for axis in "xyz"}
+        hits = flatten(self._events, {column: f"{name}.{member}" for column, member in members.items()}, entries)
+        in_cm = pl.col("posx", "posy", "posz").cast(pl.Float64) / MM_PER_CM
+        hits = hits.with_columns(pl.col("E", "T").cast(pl.Float32), in_cm.cast(pl.Float32))
         return hits.with_columns(detector=pl.lit(detector)) if self._with_tracker else hits
-
-    def _objects(self, name: str, branches: dict[str, str], entries: range) -> pl.DataFrame:
-        """Read members of a collection, beside the columns by which others point at its objects."""
-        return flatten(self._events, branches, entries).with_columns(
-            collection=pl.lit(self._ids[name], pl.UInt32), index=pl.int_range(pl.len()).over(ENTRY)
-        )
 
     def _decode(self, name: str, hits: pl.DataFrame) -> pl.DataFrame:
         if name not in self._encodings:
@@ -109,54 +84,46 @@ class Collections:
         }
         return hits.drop("cellID").with_columns(**decoded)
 
-    def _truth(self, entries: range) -> pl.DataFrame:
-        """Give each linked hit its heaviest particle, and that particle's share of the weight."""
-        links = self._read_links(self._calorimeters + self._trackers, entries)
-        to_particles = [links]
-        for name in self._sim_trackers:
-            # A tracker hit is linked to a simulated hit, which points at the particle.
-            relation = f"_{name}_particle" if f"_{name}_particle.index" in self._branches else f"_{name}_MCParticle"
-            particles = self._objects(name, _reference(relation, "target_"), entries)
-            onward = links.join(_typed(particles), left_on=_TARGET, right_on=_OBJECT, suffix="_next")
-            onward = onward.with_columns(target_collection="target_collection_next", target_index="target_index_next")
-            to_particles.append(onward.select(links.columns))
-        # Indices restart in each MCParticle collection, though there is seldom more than one.
-        first_label = {self._ids[name]: number << 32 for number, name in enumerate(self._particles)}
-        base = pl.col("target_collection").replace_strict(first_label, default=None, return_dtype=pl.Int64)
-        weight = pl.col("weight")
-        return (
-            pl.concat(to_particles)
-            .filter(pl.col("target_index") >= 0)
-            .with_columns(clusterID=base + pl.col("target_index"))
-            .drop_nulls("clusterID")
-            .group_by(*_OBJECT, "clusterID")
-            .agg(weight.sum())
-            .sort("weight", "clusterID", descending=[True, False])
-            .group_by(_OBJECT)
-            .agg(pl.col("clusterID").first(), Efrac=(weight.first() / weight.sum()).fill_nan(1).cast(pl.Float32))
-        )
+    def _labelled(self, hits: dict[str, pl.DataFrame], entries: range) -> dict[str, pl.DataFrame]:
+        """Give each hit its heaviest particle and that particle's share, and leave out hits that have none."""
+        # A tracker hit is linked to a simulated hit, which points at the particle.
+        simulated = {name: self._references(self._particle_relation(name), entries) for name in self._sim_trackers}
+        links: dict[str, list[tuple[NDArray[Any], ...]]] = {name: [] for name in hits}
+        for link, source, target in self._links:
+            starts = self._references(f"_{link}_{source}", entries)
+            rows = {name: locate(starts, self._ids[name], part[ENTRY].to_numpy()) for name, part in hits.items()}
+            if linked := [name for name in hits if (rows[name] != NOWHERE).any()]:
+                particles = self._labels(self._references(f"_{link}_{target}", entries), simulated)
+                weights = flatten(self._events, {"weight": f"{link}.weight"}, entries)["weight"].to_numpy()
+                for name in linked:
+                    usable = (rows[name] != NOWHERE) & (particles != NOWHERE)
+                    links[name].append((rows[name][usable], particles[usable], weights[usable]))
+        labelled = {}
+        for name, found in links.items():
+            if found:
+                particle, share = heaviest(*map(np.concatenate, zip(*found, strict=True)), hits=len(hits[name]))
+                labelled[name] = hits[name].with_columns(clusterID=particle, Efrac=share).filter(particle != NOWHERE)
+        return labelled
 
-    def _read_links(self, sources: list[str], entries: range) -> pl.DataFrame:
-        """Read the links that start in one of these collections."""
-        source_ids = [self._ids[name] for name in sources]
-        parts = [pl.DataFrame(schema=_LINK_TYPES)]
-        for name, source, target in self._links:
-            starts = flatten(self._events, {"collection": f"_{name}_{source}.collectionID"}, entries)
-            if _typed(starts)["collection"].is_in(source_ids).any():
-                branches = _reference(f"_{name}_{source}") | _reference(f"_{name}_{target}", "target_")
-                links = flatten(self._events, branches | {"weight": f"{name}.weight"}, entries)
-                parts.append(_typed(links))
-        return pl.concat(parts)
+    def _labels(self, targets: References, simulated: dict[str, References]) -> NDArray[np.int64]:
+        """Return the particle that each reference leads to, directly or through a simulated tracker hit."""
+        labels = np.full(len(targets.index), NOWHERE, np.int64)
+        for number, name in enumerate(self._particles):
+            # Indices restart in each MCParticle collection, though there is seldom more than one.
+            here = (targets.collection == self._ids[name]) & (targets.index >= 0)
+            labels[here] = targets.index[here] + (number << 32)
+        for name, particles in simulated.items():
+            rows = locate(targets, self._ids[name], particles.entry)
+            labels[rows != NOWHERE] = self._labels(particles, {})[rows[rows != NOWHERE]]
+        return labels
 
+    def _particle_relation(self, name: str) -> str:
+        return f"_{name}_particle" if f"_{name}_particle.index" in self._branches else f"_{name}_MCParticle"
 
-def _reference(branch: str, prefix: str = "") -> dict[str, str]:
-    return {f"{prefix}collection": f"{branch}.collectionID", f"{prefix}index": f"{branch}.index"}
-
-
-def _typed(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give the columns of links one set of types, whatever the file stores."""
-    known = (name for name in frame.columns if name in _LINK_TYPES)
-    return frame.with_columns(pl.col(name).cast(_LINK_TYPES[name], wrap_numerical=True) for name in known)
+    def _references(self, branch: str, entries: range) -> References:
+        table = flatten(self._events, {"id": f"{branch}.collectionID", "index": f"{branch}.index"}, entries)
+        entry, collection, index = (column.to_numpy() for column in table)
+        return References(entry, collection.astype(np.uint32), index.astype(np.int64))
 
 
 def _first_entry(tree: Any, branch: str) -> list[Any]:
