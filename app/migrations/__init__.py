@@ -1,0 +1,1 @@
+"""Alembic migrations. `caloarena.app.database.migrate` runs them at every start."""

@@ -1,0 +1,72 @@
+"""Put work on the queue."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from sqlalchemy import func, select
+
+from caloarena.app import clock, doorbell
+from caloarena.app.database import db
+from caloarena.app.models import Competition, Job, Scoring, Submission
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Lower priorities run first. To keep room for scoring, a worker runs one job per lane, "prompt" aside."""
+
+    priority: int
+    lane: Literal["prompt", "background", "long"]
+
+
+KINDS = {
+    "board": Kind(0, "prompt"),
+    "score": Kind(1, "prompt"),
+    "rescore": Kind(2, "background"),
+    "report": Kind(3, "background"),
+    "prepare": Kind(2, "long"),
+    "correct": Kind(2, "long"),
+    "analysis": Kind(3, "long"),
+    "baseline": Kind(4, "long"),
+}
+
+UNFINISHED = ("queued", "running")
+
+# A team's second waiting file stands this much further back in the queue, its third twice as much, and so on.
+_TURN = timedelta(minutes=1)
+
+
+def enqueue(
+    kind: str,
+    competition: Competition,
+    *,
+    submission: Submission | None = None,
+    scoring: Scoring | None = None,
+    arguments: dict[str, Any] | None = None,
+    turn: int = 0,
+) -> Job:
+    """Add a job to the caller's transaction. Workers are woken once the caller commits."""
+    if kind == "score" and submission:
+        turn = _waiting_files(submission.team_id)
+    job = Job(
+        kind=kind,
+        competition_id=competition.id,
+        submission_id=submission.id if submission else None,
+        scoring_id=scoring.id if scoring else None,
+        arguments=arguments or {},
+        priority=KINDS[kind].priority,
+        due_at=clock.now() + turn * _TURN,
+    )
+    db.session.add(job)
+    doorbell.ring_after_commit()
+    return job
+
+
+def refresh_boards(competition: Competition) -> None:
+    """Have a worker rebuild the boards after the caller's commit."""
+    enqueue("board", competition)
+
+
+def _waiting_files(team_id: int) -> int:
+    query = select(func.count(Job.id)).join(Submission).where(Job.status.in_(UNFINISHED), Job.kind == "score")
+    return db.session.scalar(query.where(Submission.team_id == team_id)) or 0

@@ -1,0 +1,185 @@
+"""A competition's settings, dates, pages, invitations and organizers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import select
+
+from caloarena.app import clock
+from caloarena.app.database import db
+from caloarena.app.links import public_link
+from caloarena.app.models import AuditEntry, Competition, CustomMetric, Invite, Organizer, Page, Round, User
+from caloarena.app.rules import competitions, jobs, text
+from caloarena.app.rules.changes import Actor, organize, organizes, require_organizer
+from caloarena.app.rules.errors import ConflictError, NotFoundError, RuleError
+from caloarena.app.rules.viewers import team_of
+
+LONGEST_PAGE = 100_000
+FIXED_PAGES = ("overview", "evaluation", "rules")
+NUMBER_RANGES = {"daily_limit": (1, 100_000), "team_size": (1, 1000), "final_count": (1, 100)}
+SETTINGS = ("title", "is_open", "accepts_late", "merge_deadline", *NUMBER_RANGES)
+DATES = ("opens_at", "closes_at", "reveals_at")
+
+
+def change_settings(actor: Actor, competition: Competition, changes: Mapping[str, Any]) -> None:
+    """Change the named `SETTINGS`, and no others."""
+    changes = _differing(competition, changes, SETTINGS)
+    if not changes:
+        return
+    if "title" in changes:
+        changes["title"] = text.line(changes["title"], "The title", 120)
+    for name, (least, most) in NUMBER_RANGES.items():
+        if name in changes and not least <= changes[name] <= most:
+            raise RuleError(f"The {name.replace('_', ' ')} must lie between {least} and {most:,}.")
+    organize(actor, competition, f"Changed the settings: {_listed(changes)}.")
+    if "final_count" in changes and any(round_.has_closed for round_ in competition.rounds):
+        raise ConflictError("The number of finals cannot change once a round has closed: it decides the ranking.")
+    for name, value in changes.items():
+        setattr(competition, name, value)
+    jobs.refresh_boards(competition)
+    db.session.commit()
+
+
+def schedule(actor: Actor, round_: Round, changes: Mapping[str, Any]) -> None:
+    """Change a round's `name` or `DATES`. Those that are not named stay as they are."""
+    changes = _differing(round_, changes, ("name", *DATES))
+    if not changes:
+        return
+    organize(actor, round_.competition, f"Changed {round_.name}: {_listed(changes)}.")
+    if round_.is_revealed and changes.keys() & set(DATES):
+        raise ConflictError("The private scores of this round are out, so its dates can no longer change.")
+    for name, value in changes.items():
+        setattr(round_, name, text.line(value, "The round's name", 60) if name == "name" else value)
+    if round_.closes_at and not (round_.opens_at and round_.opens_at <= round_.closes_at):
+        raise RuleError("A round has to open before it closes.")
+    if round_.reveals_at and not (round_.closes_at and round_.closes_at <= round_.reveals_at):
+        raise RuleError("A round has to close before its private scores are revealed.")
+    jobs.refresh_boards(round_.competition)
+    db.session.commit()
+
+
+def advance(actor: Actor, round_: Round, date: str) -> None:
+    """Open, close or reveal a round now. Steps before that one that are still ahead happen now too."""
+    now = clock.now()
+    steps = DATES[: DATES.index(date) + 1]
+    schedule(actor, round_, {step: now for step in steps if not clock.has_passed(getattr(round_, step))})
+
+
+def get_page(competition: Competition, slug: str) -> Page:
+    for page in competition.pages:
+        if page.slug == slug:
+            return page
+    raise NotFoundError("This competition has no such page.")
+
+
+def save_page(actor: Actor, competition: Competition, slug: str, title: str | None, body: str) -> None:
+    """Replace a Markdown page, or add it."""
+    if not re.fullmatch(competitions.SLUG, slug):
+        raise RuleError("A page's name takes lower-case letters, digits, - and _.")
+    organize(actor, competition, f"Edited the page {slug}.")
+    page = next((page for page in competition.pages if page.slug == slug), None)
+    title = text.line(title or (page.title if page else slug.capitalize()), "The title", 60)
+    body = text.bounded(body, "The page", LONGEST_PAGE, required=False)
+    if page is None:
+        competition.pages.append(page := Page(slug=slug))
+    page.title, page.body = title, body
+    db.session.commit()
+
+
+def delete_page(actor: Actor, competition: Competition, slug: str) -> None:
+    if slug in FIXED_PAGES:
+        raise RuleError("Every competition keeps its overview, evaluation and rules.")
+    organize(actor, competition, f"Deleted the page {slug}.")
+    competition.pages.remove(get_page(competition, slug))
+    db.session.commit()
+
+
+def create_invite(actor: Actor, competition: Competition, *, days: float = 14, label: str = "") -> Invite:
+    if not 0 < days <= 366:
+        raise RuleError("An invitation lasts for at most 366 days.")
+    label = text.line(label, "The label", 80, required=False)
+    organize(actor, competition, f"Made an invitation for {days:g} days. {label}".strip())
+    invite = Invite(competition_id=competition.id, label=label, expires_at=clock.now() + timedelta(days=days))
+    db.session.add(invite)
+    db.session.commit()
+    return invite
+
+
+def invites_of(competition: Competition) -> Sequence[Invite]:
+    return db.session.scalars(select(Invite).filter_by(competition_id=competition.id).order_by(Invite.id.desc())).all()
+
+
+def invite_link(invite: Invite) -> str:
+    return public_link("joining.invitation", code=invite.code)
+
+
+def revoke_invite(actor: Actor, competition: Competition, invite_id: int) -> None:
+    organize(actor, competition, f"Revoked invitation {invite_id}.")
+    invite = db.session.scalar(select(Invite).filter_by(id=invite_id, competition_id=competition.id))
+    if invite is None:
+        raise NotFoundError("This competition has no such invitation.")
+    invite.is_revoked = True
+    db.session.commit()
+
+
+def organizers_of(competition: Competition) -> Sequence[User]:
+    query = select(User).join(Organizer).where(Organizer.competition_id == competition.id)
+    return db.session.scalars(query.order_by(User.name_key)).all()
+
+
+def add_organizer(actor: Actor, competition: Competition, user: User) -> None:
+    organize(actor, competition, f"Made {user.name} an organizer.")
+    if organizes(user, competition):
+        raise ConflictError(f"{user.name} already organizes this competition.")
+    if (team := team_of(user, competition)) and not team.is_benchmark:
+        raise ConflictError(f"{user.name} competes in the team {team.name}. Mark that team as a benchmark first.")
+    db.session.add(Organizer(competition_id=competition.id, user_id=user.id))
+    db.session.commit()
+
+
+def remove_organizer(actor: Actor, competition: Competition, user: User) -> None:
+    if user is actor:
+        raise RuleError("Ask another organizer to remove you.")
+    organize(actor, competition, f"Removed {user.name} as an organizer.")
+    if (role := db.session.get(Organizer, (competition.id, user.id))) is None:
+        raise NotFoundError(f"{user.name} does not organize this competition.")
+    db.session.delete(role)
+    db.session.commit()
+
+
+def clone(actor: Actor, original: Competition, slug: str, title: str | None = None) -> Competition:
+    """Copy the settings, pages, metrics and data into a private draft, without dates, teams or submissions."""
+    require_organizer(actor, original)
+    copy = competitions.new_competition(actor, slug, title or original.title)
+    organize(actor, copy, f"Cloned from {original.slug}.")
+    for name in ("accepts_late", *NUMBER_RANGES):
+        setattr(copy, name, getattr(original, name))
+    copy.pages.clear()
+    db.session.flush()
+    copy.pages = [Page(slug=page.slug, title=page.title, body=page.body) for page in original.pages]
+    for metric in db.session.scalars(select(CustomMetric).filter_by(competition_id=original.id)).all():
+        db.session.add(
+            CustomMetric(competition_id=copy.id, name=metric.name, better=metric.better, source=metric.source)
+        )
+    if actor is None:
+        db.session.add_all(Organizer(competition_id=copy.id, user_id=user.id) for user in organizers_of(original))
+    for round_ in original.rounds:
+        competitions.new_round(actor, copy, round_.scoring.bundle_key, round_.name, metric=round_.scoring.metric)
+    db.session.commit()
+    return copy
+
+
+def audit_log(competition: Competition) -> Sequence[AuditEntry]:
+    query = select(AuditEntry).filter_by(competition_id=competition.id).order_by(AuditEntry.id.desc())
+    return db.session.scalars(query).all()
+
+
+def _differing(record: object, changes: Mapping[str, Any], allowed: Sequence[str]) -> dict[str, Any]:
+    return {name: changes[name] for name in allowed if name in changes and changes[name] != getattr(record, name)}
+
+
+def _listed(changes: Mapping[str, Any]) -> str:
+    shown = {name: clock.iso(value) if isinstance(value, datetime) else value for name, value in changes.items()}
+    return ", ".join(f"{name} = {'not set' if value is None else value}" for name, value in shown.items())

@@ -1,0 +1,101 @@
+"""Who may see which competition, and in what role."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy.orm import selectinload
+
+from caloarena.app.database import db
+from caloarena.app.models import Competition, Member, Organizer, Round, Team, User
+from caloarena.app.rules.changes import organizes
+from caloarena.app.rules.errors import ForbiddenError, NotFoundError, NotSignedInError
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Somebody who may see a competition."""
+
+    competition: Competition
+    user: User | None
+    team: Team | None
+    is_organizer: bool
+    is_previewing: bool = False  # an organizer who asked to see what participants see
+
+    @property
+    def account(self) -> User:
+        if self.user is None:
+            raise NotSignedInError("Sign in to continue.")
+        return self.user
+
+    @property
+    def is_insider(self) -> bool:
+        """Tell whether the data and the discussion are theirs to see."""
+        return self.team is not None or self.is_organizer or self.is_previewing
+
+    @property
+    def rounds(self) -> list[Round]:
+        return [round_ for round_ in self.competition.rounds if round_.has_opened or self.is_organizer]
+
+    def find_round(self, number: int | None = None) -> Round | None:
+        """Find a round by number, or else the latest that has opened."""
+        if number is not None:
+            return next((round_ for round_ in self.rounds if round_.number == number), None)
+        opened = [round_ for round_ in self.rounds if round_.has_opened]
+        return opened[-1] if opened else next(iter(self.rounds), None)
+
+    def round(self, number: int | None = None) -> Round:
+        if round_ := self.find_round(number):
+            return round_
+        if number is None:
+            raise ForbiddenError("This competition has not opened yet.")
+        raise NotFoundError(f"There is no round {number} yet.")
+
+    def require_insider(self) -> None:
+        if not self.is_insider:
+            self.own_team()
+
+    def own_team(self) -> Team:
+        if self.team is None:
+            raise ForbiddenError("Join this competition first.")
+        return self.team
+
+
+def visible_to(user_id: int | ColumnElement[int] | None) -> ColumnElement[bool]:
+    """Return the condition under which a competition can be seen."""
+    if user_id is None:
+        return Competition.is_open.is_(True)
+    roles = (
+        exists().where(role.competition_id == Competition.id, role.user_id == user_id) for role in (Member, Organizer)
+    )
+    return or_(Competition.is_open, *roles)
+
+
+def visible_competitions(user: User | None) -> Sequence[Competition]:
+    query = select(Competition).where(visible_to(user.id if user else None)).order_by(Competition.id)
+    return db.session.scalars(query.options(selectinload(Competition.rounds))).all()
+
+
+def view(user: User | None, slug: str, *, preview: bool = False) -> Viewer:
+    """Open a competition. One that is hidden from this user answers just as one that does not exist."""
+    query = select(Competition).where(Competition.slug == slug, visible_to(user.id if user else None))
+    if (competition := db.session.scalar(query)) is None:
+        raise NotFoundError("There is no such competition, or you need an invitation to it.")
+    if user is None:
+        return Viewer(competition, None, None, is_organizer=False)
+    is_organizer = organizes(user, competition)
+    return Viewer(competition, user, team_of(user, competition), is_organizer and not preview, is_organizer and preview)
+
+
+def team_of(user: User, competition: Competition) -> Team | None:
+    query = select(Team).join(Member).where(Member.competition_id == competition.id, Member.user_id == user.id)
+    return db.session.scalar(query)
+
+
+def may_inspect(user: User, team: Team) -> bool:
+    """Tell whether a team's submissions and write-up are this user's to see."""
+    return team_of(user, team.competition) is team or organizes(user, team.competition)
+
+
+def joined_ids(user: User | None) -> set[int]:
+    return set(db.session.scalars(select(Member.competition_id).filter_by(user_id=user.id))) if user else set()
