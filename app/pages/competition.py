@@ -1,0 +1,57 @@
+"""A competition's texts and data."""
+
+from functools import lru_cache
+from typing import Any
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from caloarena.app import access
+from caloarena.app.pages.layout import render
+from caloarena.app.parameters import round_number
+from caloarena.app.rules import competitions, organizing
+from caloarena.app.rules.viewers import Viewer
+from caloarena.app.storage import storage
+from caloarena.data.preparer import get_preparer
+
+routes = Blueprint("competition", __name__, url_prefix="/competitions/<slug>")
+
+
+@routes.get("", defaults={"name": "overview"})
+@routes.get("/pages/<name>")
+@access.onlooker
+def overview(viewer: Viewer, name: str) -> ResponseReturnValue:
+    return render(viewer, "competition/overview.html", page=organizing.get_page(viewer.competition, name))
+
+
+@routes.get("/client")
+@access.onlooker
+def client(viewer: Viewer) -> ResponseReturnValue:
+    return render(viewer, "competition/client.html")
+
+
+@routes.get("/data")
+@access.onlooker
+def data(viewer: Viewer) -> ResponseReturnValue:
+    return render(viewer, "competition/data.html")
+
+
+@routes.get("/data/<name>")
+@access.insider
+def download(viewer: Viewer, name: str) -> ResponseReturnValue:
+    return storage().send(competitions.public_file_key(viewer.round(round_number()), name), name)
+
+
+@routes.get("/events")
+@access.insider
+def events(viewer: Viewer) -> ResponseReturnValue:
+    index = request.args.get("index", 0, int) % 1_000_000
+    event = _training_event(viewer.round(round_number()).scoring.bundle_key, index)
+    return render(viewer, "competition/events.html", event=event, index=index)
+
+
+@lru_cache(maxsize=32)
+def _training_event(bundle_key: str, index: int) -> dict[str, Any] | None:
+    bundle = competitions.stored_bundle(bundle_key)
+    event = get_preparer(bundle.manifest.task).training_event(bundle, index)
+    return vars(event) if event else None
