@@ -11,6 +11,7 @@ from caloarena.scorer.errors import CaloArenaError
 COMMANDS = {
     "Take part": {
         "login": "participant:login",
+        "logout": "participant:logout",
         "list": "participant:list_competitions",
         "join": "participant:join",
         "download": "participant:download",
@@ -32,7 +33,7 @@ COMMANDS = {
         "worker": "server:worker",
         "simulate": "simulate:simulate",
         "prepare": "prepare:prepare",
-        "admin": "admin:admin",
+        "admin": "admin.group:admin",
     },
 }
 

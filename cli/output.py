@@ -1,7 +1,7 @@
 """How commands speak: results on standard output, progress and messages on standard error."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -26,6 +26,15 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def print_records(records: Sequence[Mapping[str, object]], *, as_json: bool) -> None:
+    if as_json:
+        print_json(records)
+    elif records:
+        print_table(list(records[0]), [list(record.values()) for record in records])
+    else:
+        say("There are none.")
 
 
 def _cell(value: object) -> str:

@@ -1,0 +1,1 @@
+"""`caloarena admin`: the organizers' and the operator's commands, run on the server."""

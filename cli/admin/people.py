@@ -1,0 +1,149 @@
+"""Users, invitations and teams."""
+
+import click
+
+from caloarena.app.clock import iso
+from caloarena.cli.admin.context import actor, competition, require_operator, slug_argument, team_named
+from caloarena.cli.output import json_option, print_json, print_records, print_table
+
+
+@click.command("add-user")
+@click.argument("name")
+@click.option("--organizer", is_flag=True, help="Let them create competitions.")
+@click.option("--email", default="", help="For password resets.")
+@json_option
+def add_user(name: str, organizer: bool, email: str, as_json: bool) -> None:
+    """Make an account, and print its password and an API token."""
+    from caloarena.app.rules import accounts
+
+    require_operator()
+    password = accounts.new_password()
+    user = accounts.create_user(name, password, email=email, organizer=organizer)
+    made = {"name": user.name, "password": password, "token": accounts.create_token(user, "From the operator")}
+    print_json(made) if as_json else print_table(list(made), [list(made.values())])
+
+
+@click.command()
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Take the right away. Their competitions stay theirs.")
+def promote(name: str, undo: bool) -> None:
+    """Let an existing user create competitions."""
+    from caloarena.app.database import db
+    from caloarena.app.rules import accounts
+
+    require_operator()
+    accounts.get_user(name).is_organizer = not undo
+    db.session.commit()
+
+
+@click.command("reset-link")
+@click.argument("name")
+def reset_link(name: str) -> None:
+    """Print a one-time link with which a user sets a new password."""
+    from caloarena.app.rules import accounts, moderation
+
+    click.echo(moderation.reset_link(actor(), accounts.get_user(name)))
+
+
+@click.command("add-organizer")
+@slug_argument
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Remove them.")
+def add_organizer(slug: str, name: str, undo: bool) -> None:
+    """Let a user manage a competition."""
+    from caloarena.app.rules import accounts, organizing
+
+    change = organizing.remove_organizer if undo else organizing.add_organizer
+    change(actor(), competition(slug), accounts.get_user(name))
+
+
+@click.command()
+@slug_argument
+@click.option("--days", type=float, default=14, show_default=True, help="How long it works.")
+@click.option("--label", default="", help="What it is for.")
+def invite(slug: str, days: float, label: str) -> None:
+    """Make an invitation link, and print it."""
+    from caloarena.app.rules import organizing
+
+    click.echo(organizing.invite_link(organizing.create_invite(actor(), competition(slug), days=days, label=label)))
+
+
+@click.command()
+@slug_argument
+@click.option("--revoke", type=click.IntRange(0, 10**9), metavar="ID", help="Make this one stop working.")
+@json_option
+def invites(slug: str, revoke: int | None, as_json: bool) -> None:
+    """List the invitation links, or revoke one."""
+    from caloarena.app.rules import organizing
+
+    if revoke is not None:
+        organizing.revoke_invite(actor(), competition(slug), revoke)
+    records = [
+        {"id": each.id, "label": each.label, "valid": each.is_valid, "expires_at": iso(each.expires_at)}
+        | {"link": organizing.invite_link(each)}
+        for each in organizing.invites_of(competition(slug))
+    ]
+    print_records(records, as_json=as_json)
+
+
+@click.command()
+@slug_argument
+@json_option
+def teams(slug: str, as_json: bool) -> None:
+    """List the teams."""
+    from caloarena.app.rules import moderation
+
+    records = [
+        {
+            "team": team.name,
+            "members": ", ".join(member.user.name for member in team.members),
+            "submissions": count,
+            "benchmark": team.is_benchmark,
+            "disqualified_for": team.disqualified_for,
+        }
+        for team, count in moderation.teams_with_counts(competition(slug))
+    ]
+    print_records(records, as_json=as_json)
+
+
+@click.command()
+@slug_argument
+@click.argument("team")
+@click.argument("count", type=int)
+def grant(slug: str, team: str, count: int) -> None:
+    """Give a team extra submissions for today."""
+    from caloarena.app.rules import moderation
+
+    moderation.grant_submissions(actor(), team_named(slug, team), count)
+
+
+@click.command()
+@slug_argument
+@click.argument("team")
+@click.option("--reason", required=True, help="The team sees this.")
+def disqualify(slug: str, team: str, reason: str) -> None:
+    """Take a team off the boards, and stop its submissions."""
+    from caloarena.app.rules import moderation
+
+    moderation.disqualify(actor(), team_named(slug, team), reason)
+
+
+@click.command()
+@slug_argument
+@click.argument("team")
+def reinstate(slug: str, team: str) -> None:
+    """Undo a disqualification."""
+    from caloarena.app.rules import moderation
+
+    moderation.reinstate(actor(), team_named(slug, team))
+
+
+@click.command("mark-benchmark")
+@slug_argument
+@click.argument("team")
+@click.option("--undo", is_flag=True, help="Give the team its rank back.")
+def mark_benchmark(slug: str, team: str, undo: bool) -> None:
+    """Keep a team on the boards, but without a rank."""
+    from caloarena.app.rules import benchmarks
+
+    benchmarks.mark_benchmark(actor(), team_named(slug, team), is_benchmark=not undo)

@@ -1,0 +1,139 @@
+"""The scoring console, benchmarks and rescoring."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from caloarena.cli.admin.context import actor, competition, require_operator, round_of, round_option, slug_argument
+from caloarena.cli.options import EXISTING_FILE
+from caloarena.cli.output import json_option, print_records, say
+
+job_argument = click.argument("job", type=click.IntRange(0, 10**9))
+
+
+@click.command()
+@slug_argument
+@json_option
+def jobs(slug: str, as_json: bool) -> None:
+    """Show the queue, the failures and the latest finished jobs."""
+    from caloarena.app.rules import console
+
+    overview = console.overview(competition(slug))
+    say(f"Workers: {', '.join(worker.name for worker in overview.workers) or 'none'}")
+    records = [
+        {
+            "job": job.id,
+            "kind": job.kind,
+            "status": job.status,
+            "submission": job.submission_id,
+            "team": job.submission.team.name if job.submission else job.arguments.get("name"),
+            "tries": job.attempts,
+            "seconds": (job.finished_at - job.started_at).total_seconds()
+            if job.finished_at and job.started_at
+            else None,
+            "message": job.error or " ".join((job.result or {}).get("notes", ())) or None,
+        }
+        for job in (*overview.unfinished, *overview.failed, *overview.done)
+    ]
+    print_records(records, as_json=as_json)
+
+
+@click.command()
+@slug_argument
+@job_argument
+def retry(slug: str, job: int) -> None:
+    """Queue a failed or cancelled job again."""
+    from caloarena.app.rules import console
+
+    console.retry(actor(), competition(slug), job)
+
+
+@click.command()
+@slug_argument
+@job_argument
+def cancel(slug: str, job: int) -> None:
+    """Stop a waiting or running job."""
+    from caloarena.app.rules import console
+
+    console.cancel(actor(), competition(slug), job)
+
+
+@click.command("run-baselines")
+@slug_argument
+@round_option
+def run_baselines(slug: str, number: int | None) -> None:
+    """Have workers put the shipped baselines on the board."""
+    from caloarena.app.rules import benchmarks
+
+    benchmarks.run_baselines(actor(), round_of(slug, number))
+    say(f"Queued. Follow them with: caloarena admin jobs {slug}")
+
+
+@click.command("add-benchmark")
+@slug_argument
+@click.argument("name")
+@click.argument("file", type=EXISTING_FILE)
+@round_option
+def add_benchmark(slug: str, name: str, file: Path, number: int | None) -> None:
+    """Put a submission file on the board as a benchmark."""
+    from caloarena.app.rules import benchmarks
+    from caloarena.app.rules.submissions import Upload
+    from caloarena.app.storage import storage
+
+    round_ = round_of(slug, number)
+    with TemporaryDirectory(dir=storage().incoming) as staging:
+        copy = shutil.copyfile(file, Path(staging, "file"))
+        say(f"Queued as submission {benchmarks.add_benchmark(actor(), round_, name, Upload(copy, file.name)).id}.")
+
+
+@click.command()
+@slug_argument
+@round_option
+@json_option
+def identical(slug: str, number: int | None, as_json: bool) -> None:
+    """List identical submissions from different teams."""
+    from caloarena.app.rules import moderation
+
+    groups = enumerate(moderation.identical_submissions(round_of(slug, number)), 1)
+    records = [
+        {"group": index, "submission": each.id, "team": each.team.name} for index, group in groups for each in group
+    ]
+    print_records(records, as_json=as_json)
+
+
+@click.command()
+@slug_argument
+@round_option
+@click.option("--truth", type=click.Path(exists=True, path_type=Path), help="A solution table, or a bundle.")
+@click.option("--metric", help="The metric to rank by, built in or installed.")
+@click.option("--reason", default="", help="Participants see this.")
+@click.option("--abandon", is_flag=True, help="Give up the rescore that is running.")
+def rescore(slug: str, number: int | None, truth: Path | None, metric: str | None, reason: str, abandon: bool) -> None:
+    """Score everything again, with a new truth or metric if given."""
+    from caloarena.app.rules import intake, rescoring
+
+    round_ = round_of(slug, number)
+    if abandon:
+        rescoring.abandon_rescore(actor(), round_)
+        return
+    key = intake.store_corrected(round_, truth) if truth else None
+    scoring = rescoring.start_rescore(actor(), round_, bundle_key=key, metric=metric, reason=reason)
+    say(f"The boards switch to version {scoring.version} once {rescoring.still_to_rescore(scoring)} more are scored.")
+
+
+@click.command("install-metric")
+@slug_argument
+@click.argument("name")
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--better", required=True, type=click.Choice(["higher", "lower"]), help="Which scores win.")
+def install_metric(slug: str, name: str, file: Path, better: str) -> None:
+    """Install a Kaggle-style score() function. Workers will run it."""
+    from importlib.util import decode_source
+
+    from caloarena.app.rules import rescoring
+
+    require_operator()
+    rescoring.install_metric(competition(slug), name, decode_source(file.read_bytes()), better)
+    say(f"Rank by it with: caloarena admin rescore {slug} --metric {name}")

@@ -1,0 +1,92 @@
+"""The commands that run the platform: `serve`, `demo` and `worker`."""
+
+import ipaddress
+import socket
+from collections.abc import Callable
+
+import click
+
+from caloarena.cli.output import progress_bars, say
+from caloarena.cli.supervisor import Child, supervising
+from caloarena.scorer.errors import InputError
+
+host_option = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to listen on; 0.0.0.0 serves your network."
+)
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="The port; 0 takes a free one."
+)
+
+
+@click.command()
+@host_option
+@port_option
+@click.option("--worker/--no-worker", default=None, help="Run a worker too.  [default: unless a broker is set]")
+def serve(host: str, port: int, worker: bool | None) -> None:
+    """Run the web server, with a worker unless a broker is set."""
+    _run(host, port, worker, list)
+
+
+@click.command()
+@host_option
+@port_option
+def demo(host: str, port: int) -> None:
+    """Serve practice competitions, with accounts to try them."""
+    _run(host, port, True, _set_up_demo)
+
+
+@click.command()
+def worker() -> None:
+    """Run a worker, which scores submissions."""
+    from caloarena.app.factory import open_installation
+    from caloarena.app.logs import configure_logging
+    from caloarena.worker.tasks import run_worker
+
+    configure_logging()
+    run_worker(open_installation())
+
+
+def _run(host: str, port: int, with_worker: bool | None, set_up: Callable[[], list[str]]) -> None:
+    from caloarena.app.factory import open_installation
+    from caloarena.app.settings import settings
+
+    # Bound here, so that requests wait, and are not refused, while the web server starts or restarts.
+    with _listen(host, port) as listener, supervising() as children, open_installation().app_context():
+        settings().remember_address(_address(listener))
+        if not settings().broker_url if with_worker is None else with_worker:
+            children.append(Child("worker"))
+        else:
+            say("This server runs no worker. Start one or more with `caloarena worker`.")
+        details = set_up()
+        children.append(Child("web", listener))
+        click.echo("\n".join([f"CaloArena is running at {settings().public_url}", *details]))
+        say(f"Its data is in {settings().home}. Press Ctrl-C to stop.")
+
+
+def _set_up_demo() -> list[str]:
+    from caloarena.app.demo import demo_sign_ins, ensure_demo_competitions
+
+    sign_ins = demo_sign_ins()
+    with progress_bars() as progress:
+        ensure_demo_competitions(progress)
+    return [f"  Sign in as {name} with the password {password}" for name, password in sign_ins.items()]
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from error
+
+
+def _address(listener: socket.socket) -> str:
+    """Return the URL under which others reach this socket."""
+    import psutil
+
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        own = (each for card in psutil.net_if_addrs().values() for each in card if each.family == socket.AF_INET)
+        host = next((each.address for each in own if not ipaddress.ip_address(each.address).is_loopback), "127.0.0.1")
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,57 @@
+"""Run a shipped baseline as a benchmark, through the same command that a participant would use."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from caloarena.app.database import db
+from caloarena.app.models import Round
+from caloarena.app.rules import jobs
+from caloarena.app.rules.competitions import stored_bundle
+from caloarena.app.rules.submissions import Upload, submit_benchmark
+from caloarena.app.storage import storage
+from caloarena.scorer.errors import CaloArenaError
+from caloarena.worker.leases import Claim, finishing, record
+
+
+def baseline(claim: Claim) -> None:
+    """Run the named baseline or, without a name, queue every benchmark of the round's task."""
+    arguments = claim.job.arguments
+    round_ = db.session.get_one(Round, arguments["round_id"])
+    if "name" in arguments:
+        _predict(claim, round_, arguments["name"], arguments["summary"])
+    else:
+        _queue_all(claim, round_)
+
+
+def _queue_all(claim: Claim, round_: Round) -> None:
+    listed = [each for each in json.loads(_command("list", "--json")) if each["task"] == round_.task]
+    benchmarks = [each for each in listed if each["benchmark"]]
+    with finishing(claim) as job:
+        for turn, each in enumerate(each for each in benchmarks if each["available"]):
+            arguments = {"round_id": round_.id, "name": each["name"], "summary": each["summary"]}
+            jobs.enqueue("baseline", round_.competition, arguments=arguments, turn=turn)
+        left_out = (f"{each['name']} was left out: {each['hint']}" for each in benchmarks if not each["available"])
+        job.result = {"notes": list(left_out)}
+
+
+def _predict(claim: Claim, round_: Round, name: str, summary: str) -> None:
+    bundle = stored_bundle(round_.scoring.bundle_key)
+    record(claim, stage=f"Running {name}")
+    with TemporaryDirectory(dir=storage().incoming) as folder:
+        out = Path(folder, f"{name}.parquet")
+        _command("predict", name, str(bundle.public / bundle.manifest.test_file), "--out", str(out))
+        with finishing(claim):
+            submit_benchmark(round_, name, Upload(out, out.name), summary)
+
+
+def _command(*arguments: str) -> str:
+    # Its own process keeps torch out of the worker, and runs at a lower priority than scoring.
+    command = ["nice", sys.executable, "-P", "-m", "caloarena.cli", "baseline", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        raise CaloArenaError(f"`caloarena baseline {arguments[0]}` ended with status {done.returncode}. {last_line}")
+    return done.stdout
