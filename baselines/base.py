@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ class Baseline(ABC):
     progress: Progress = field(default_factory=Progress, repr=False)
     weights: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
     report: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    resumable: ClassVar[bool] = False  # does `fit` go on from the weights that it finds?
 
     @abstractmethod
     def fit(self, train: pd.DataFrame) -> Self:

@@ -6,34 +6,15 @@ from typing import Any
 import click
 
 from caloarena.baselines.registry import entries, get_entry
+from caloarena.cli.heads import compare_heads
+from caloarena.cli.options import device_option, seed_option, set_option, with_seed
 from caloarena.cli.output import json_option, print_json, print_table, progress_bars, say
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
-def _parse_settings(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    if malformed := [value for value in values if "=" not in value]:
-        raise click.BadParameter(f"write NAME=VALUE, not {malformed[0]!r}.")
-    pairs = (value.split("=", 1) for value in values)
-    return {name.strip().replace("-", "_"): value.strip() for name, value in pairs}
-
-
-seed_option = click.option("--seed", type=int, help="Seed of every random choice.  [default: 0, or the model's]")
-device_option = click.option(
-    "--device", default="auto", show_default=True, help="For networks: cpu, cuda, cuda:1, mps."
-)
-set_option = click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_parse_settings,
-    help="Change a setting; `caloarena baseline show` lists them.",
-)
-
-
-@click.group()
+@click.group(commands=[compare_heads])
 def baseline() -> None:
     """List, train and run the reference solutions."""
 
@@ -83,6 +64,7 @@ def show(name: str, model: Path | None, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("train_files", nargs=-1, required=True, type=INPUT_FILE)
 @click.option("--out", required=True, type=OUTPUT_FILE, help="The model file to write (safetensors).")
+@click.option("--resume", type=INPUT_FILE, help="Train this model further, with its settings.")
 @seed_option
 @device_option
 @set_option
@@ -91,6 +73,7 @@ def train(
     name: str,
     train_files: tuple[Path, ...],
     out: Path,
+    resume: Path | None,
     seed: int | None,
     device: str,
     settings: dict[str, Any],
@@ -100,7 +83,10 @@ def train(
     entry = get_entry(name)
     _make_room(out, *train_files)
     with progress_bars() as progress:
-        model = entry.create(**_with_seed(settings, seed) | {"device": device, "progress": progress})
+        settings = with_seed(settings, seed) | {"device": device, "progress": progress}
+        model = entry.load(resume, **settings) if resume else entry.create(**settings)
+        if resume and not model.resumable:
+            raise click.BadParameter(f"{entry.name} always trains from the start.", param_hint="--resume")
         model.fit_files(train_files)
     entry.save(model, out)
     if as_json:
@@ -127,13 +113,9 @@ def predict(
     entry = get_entry(name)
     _make_room(out, test_file)
     with progress_bars() as progress:
-        loaded = entry.load(model, **_with_seed(settings, seed) | {"device": device, "progress": progress})
+        loaded = entry.load(model, **with_seed(settings, seed) | {"device": device, "progress": progress})
         rows = write_submission(loaded.predict_file(test_file), out)
     say(f"Wrote {rows:,} rows to {out}.")
-
-
-def _with_seed(settings: dict[str, Any], seed: int | None) -> dict[str, Any]:
-    return settings if seed is None else settings | {"seed": seed}
 
 
 def _make_room(out: Path, *inputs: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,6 +17,31 @@ solution_option = click.option(
     help="A bundle, or a table with the true labels.",
 )
 task_option = click.option("--task", help="The task, where the solution is a table: clustering or energy.")
+
+
+def _parse_settings(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if malformed := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"write NAME=VALUE, not {malformed[0]!r}.")
+    pairs = (value.split("=", 1) for value in values)
+    return {name.strip().replace("-", "_"): value.strip() for name, value in pairs}
+
+
+seed_option = click.option("--seed", type=int, help="Seed of every random choice.  [default: 0, or the model's]")
+device_option = click.option(
+    "--device", default="auto", show_default=True, help="For networks: cpu, cuda, cuda:1, mps."
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parse_settings,
+    help="Change a setting; `caloarena baseline show` lists them.",
+)
+
+
+def with_seed(settings: dict[str, Any], seed: int | None) -> dict[str, Any]:
+    return settings if seed is None else settings | {"seed": seed}
 
 
 def click_options(options: Iterable[Option]) -> list[click.Parameter]:

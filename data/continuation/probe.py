@@ -13,8 +13,7 @@ import numpy as np
 import polars as pl
 
 from caloarena.data.continuation.options import MOST_PROBE_EVENTS
-from caloarena.data.continuation.reading import read_foreground
-from caloarena.data.events import event_sizes, keep_events
+from caloarena.data.continuation.reading import first_events, read_foreground
 from caloarena.data.preparer import Progress
 from caloarena.scorer.continuation.hits import Features, Hits
 from caloarena.scorer.continuation.rules import Rules
@@ -37,13 +36,12 @@ def probe(
 ) -> dict[str, Any]:
     """Return what `caloarena probe --json` prints. `options` holds `background` and the column and unit mapping."""
     rules, options, progress = rules or Rules(), options or {}, progress or Progress()
-    table, notes = _read(paths, options, max_events, progress)
+    table, more = first_events(read_foreground(paths, options, progress, "Reading", for_probe=True), max_events)
+    notes = [f"Only the first {counted(max_events, 'event')} were read. See --max-events."] if more else []
     features = None if embeddings is None else _embeddings_of(table, embeddings, paths)
-    hits = Hits.from_table(table)
-    distinct = np.sort(np.unique(hits.digests(), return_index=True)[1])
-    if copies := hits.event_count - len(distinct):
+    hits = Hits.from_table(table).distinct()
+    if copies := table["event"].n_unique() - hits.event_count:
         notes.append(f"Left out {counted(copies, 'event')} with the same hits as another, so that no splits overlap.")
-        hits = hits.select(distinct)
     tracker = table["tracker"].to_numpy()[hits.rows]
     detectors = {
         name: hits.take(mask) for name, mask in (("calorimeter", ~tracker), ("tracker", tracker)) if mask.any()
@@ -67,19 +65,6 @@ def probe(
         | {name: version(name) for name in ("caloarena", "numpy", "scikit-learn")},
     }
     return result | {"instances": instances, "notes": notes + result["notes"], "provenance": provenance}
-
-
-def _read(
-    paths: Sequence[Path], options: Mapping[str, Any], max_events: int, progress: Progress
-) -> tuple[pl.DataFrame, list[str]]:
-    batches, room = [], max_events
-    for hits in read_foreground(paths, options, progress, "Reading", for_probe=True):
-        events = len(event_sizes(hits)[0])
-        batches.append(keep_events(hits, np.arange(events) < room))
-        room -= events
-        if room < 0:
-            return pl.concat(batches), [f"Only the first {counted(max_events, 'event')} were read. See --max-events."]
-    return pl.concat(batches), []
 
 
 def _embeddings_of(table: pl.DataFrame, path: Path, hit_files: Sequence[Path]) -> Features:

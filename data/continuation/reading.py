@@ -1,12 +1,13 @@
 """Read the hits that the continuation task uses: those that belong to a particle."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from caloarena.data.events import read_events
+from caloarena.data.events import event_sizes, keep_events, read_events
 from caloarena.data.preparer import Progress
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.tables.columns import Field, Kind
@@ -40,6 +41,18 @@ def read_foreground(
         raise InputError("Every hit is background or in the tracker, so there is nothing to pair.")
     if background is not None:
         progress.note(f"Left out {left_out:,} background hits, those labelled {options['background']}.")
+
+
+def first_events(batches: Iterable[pl.DataFrame], most: int) -> tuple[pl.DataFrame, bool]:
+    """Return no more than so many events as one table, and say whether there are more."""
+    kept, room = [], most
+    for hits in batches:
+        events = len(event_sizes(hits)[0])
+        kept.append(keep_events(hits, np.arange(events) < room))
+        room -= events
+        if room < 0:
+            break
+    return pl.concat(kept), room < 0
 
 
 def _label_code(label: object) -> int | None:

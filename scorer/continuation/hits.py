@@ -51,6 +51,13 @@ class Hits:
         rows = np.concatenate([event[np.lexsort([key[event] for key in keys[:-1]])] for event in events])
         return cls({name: column[rows] for name, column in columns.items()}, rows)
 
+    @classmethod
+    def join(cls, parts: Sequence["Hits"]) -> Self:
+        """Put events together in this order, and number them and their rows from 0."""
+        columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
+        sizes = np.concatenate([np.diff(part.offsets) for part in parts])
+        return cls(columns | {"event": np.repeat(np.arange(len(sizes)), sizes)}, np.arange(sizes.sum()))
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -90,9 +97,9 @@ class Hits:
         return particle
 
     def raw_features(self) -> Features:
-        """E, E_T, η, sin φ, cos φ, x, y, z, layer, and time, system and side where present."""
+        """E, E_T, η, sin φ, cos φ, x, y, z, layer, time, system and side. The last three are 0 where absent."""
         energy = self.columns["E"]
-        optional = [self.columns[name] for name in ("T", "system", "side") if name in self.columns]
+        optional = [self.columns.get(name, np.zeros(len(self))) for name in ("T", "system", "side")]
         transverse = energy / np.cosh(self.direction[:, 0])
         features = [energy, transverse, *self.direction.T, *self.position.T, self.columns["iz"], *optional]
         return np.stack(features, axis=1, dtype=np.float32)
@@ -107,6 +114,10 @@ class Hits:
             ).digest()
             for start, stop in pairwise(self.offsets)
         ]
+
+    def distinct(self) -> Self:
+        """Keep the first of each set of events with one digest."""
+        return self.select(np.sort(np.unique(self.digests(), return_index=True)[1]))
 
     def runs(self, *names: str) -> Indices:
         """Return the offsets of the runs of hits that agree in each of these columns that exists."""

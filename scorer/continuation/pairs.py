@@ -27,6 +27,11 @@ class Pairs:
     def anchor(self) -> Indices:
         return owners(self.starts)
 
+    def within(self, start: int, stop: int) -> "Pairs":
+        """Return the pairs of the whole events that hold these hits, with the hits numbered from 0."""
+        first, last = self.starts[start], self.starts[stop]
+        return Pairs(self.starts[start : stop + 1] - first, self.candidate[first:last] - np.int32(start))
+
     def distances(self, points: Floats) -> Floats:
         """Measure each pair in `Hits.position` or `Hits.direction`."""
         distances = np.empty(len(self))

@@ -80,7 +80,7 @@ def comparison(hits: Hits, answers: Answers, events: Indices, scores: Iterable[t
     """Compare teams on the triplets of these events. Only one team's scores are held at a time."""
     anchor, positive, negative = answers.triplets_of(events).T
     credits = {team: credit(own[positive], own[negative]).astype(np.float32) for team, own in scores}
-    if not credits or not len(anchor):
+    if len(credits) < 2 or not len(anchor):
         return []
     pairs = [(one, other) for one in credits for other in credits]
     agreement: dict[str, list[Cell]] = {

@@ -1,0 +1,57 @@
+"""The clustering `transformer` as a source of hit embeddings and shower axes."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from caloarena.baselines.clustering.event import split_events
+from caloarena.baselines.clustering.transformer import inputs
+from caloarena.baselines.clustering.transformer.baseline import Transformer
+from caloarena.baselines.registry import get_entry
+from caloarena.scorer.continuation.hits import Hits, owners
+from caloarena.scorer.errors import InputError
+
+
+class Encoded(NamedTuple):
+    """A row per hit. `axis` is its shower's predicted x/z and y/z, in units of `inputs.SLOPE_UNIT`."""
+
+    state: Tensor
+    axis: Tensor
+
+
+class Backbone(nn.Module):
+    """Models that build on it store a digest of its weights, in place of a copy."""
+
+    def __init__(self, model: str = "") -> None:
+        super().__init__()
+        transformer = cast(Transformer, get_entry("transformer").load(model or None, device="cpu"))
+        self.network = transformer.network
+        digest = hashlib.sha256(b"".join(array.tobytes() for _, array in sorted(transformer.weights.items())))
+        self.identity = {"backbone digest": digest.hexdigest()[:16]}
+
+    def forward(self, padded: inputs.Hits, slots: Tensor) -> Encoded:
+        state, axis = (field.flatten(0, 1).index_select(0, slots) for field in self.network.encode_hits(padded))
+        return Encoded(state, axis / inputs.SLOPE_UNIT)
+
+    def check_identity(self, report: Mapping[str, Any]) -> None:
+        if any(report.get(key, value) != value for key, value in self.identity.items()):
+            raise InputError(
+                "This model was trained on another transformer. Name that one with --set backbone=FILE, or train again."
+            )
+
+
+def pad(hits: Hits) -> tuple[inputs.Hits, Tensor]:
+    """Return the events as the backbone takes them, and each hit's slot among their flattened rows."""
+    event = owners(hits.offsets)
+    unlabelled = {name: column for name, column in hits.columns.items() if name != "clusterID"}
+    padded = inputs.Hits.pad(split_events(unlabelled | {"event": event})[0])
+    return padded, torch.from_numpy(event * padded.energy.shape[1] + np.arange(len(hits)) - hits.offsets[event])
+
+
+def events_at_once(device: torch.device) -> int:
+    """A CPU is quickest on one unpadded event."""
+    return 1 if device.type == "cpu" else 16

@@ -1,0 +1,1 @@
+"""A classifier of pairs, on the clustering transformer."""
