@@ -80,7 +80,7 @@ def open_arrays(
         file = h5py.File(path, locking=False, rdcc_nbytes=limits.MAX_CHUNK_BYTES) if hdf5 else zipfile.ZipFile(path)
     with file:
         with explained():
-            if len(file if hdf5 else file.namelist()) > limits.MAX_ARRAYS:
+            if len(file.namelist() if isinstance(file, zipfile.ZipFile) else file) > limits.MAX_ARRAYS:
                 raise _RefusedError(f"it holds more than {limits.MAX_ARRAYS:,} arrays")
             arrays = {}
             for key, shape, dtype, load in _hdf5_arrays(file) if hdf5 else _npz_arrays(file):

@@ -58,7 +58,7 @@ def corrupt_each(
 ) -> tuple[Voxels, Mask]:
     """Give event i the scenario `scenarios[choice[i]]`. The result does not depend on the number of cores."""
     check_scenarios(scenarios, geometry)
-    clean = np.require(voxels, np.float32, "CW")
+    clean = np.ascontiguousarray(voxels, np.float32)
     if clean.shape != (len(choice), geometry.voxels):
         raise InputError(f"The showers have shape {clean.shape}, not {(len(choice), geometry.voxels)}.")
     known = _recipes(geometry)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -69,13 +70,26 @@ PIONS = Geometry(
 )
 
 
+def default_geometry(voxels: int, name: str) -> Geometry:
+    """Return the geometry of showers that come without one: the pions', if the voxel count is theirs."""
+    if voxels != PIONS.voxels:
+        raise InputError(
+            f"{name} has {voxels:,} voxels to a shower. "
+            "Give its binning XML: with --geometry, or to a baseline with --set binning=XML."
+        )
+    return PIONS
+
+
 def read_geometry(path: str | Path, *, voxels: int | None = None, particle: str | None = None) -> Geometry:
     """Read a binning XML. Of several particles, take the one with this many voxels, or with this name or pid."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no binning XML at {path}.")
     if Path(path).stat().st_size > MAX_XML_BYTES:
         raise InputError(f"{path} is too large to be a binning XML.")
     return parse_geometry(Path(path).read_bytes(), str(path), voxels=voxels, particle=particle)
 
 
+@lru_cache(maxsize=8)
 def parse_geometry(xml: str | bytes, name: str, *, voxels: int | None = None, particle: str | None = None) -> Geometry:
     """Do as `read_geometry` does, on the text of a file called `name`."""
     try:

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from caloarena.data.energy.geometry import PIONS, Geometry, parse_geometry, read_geometry
+from caloarena.data.energy.geometry import PIONS, Geometry, default_geometry, parse_geometry, read_geometry
 from caloarena.scorer.arrays import StoredArray, open_arrays
 from caloarena.scorer.errors import InputError
 
@@ -43,6 +43,11 @@ class Showers:
             raise InputError("These showers have no incident energies.")
         return self.incident
 
+    @property
+    def gev(self) -> NDArray[np.float64]:
+        """The true energies in the unit of submissions."""
+        return self.labels / MEV_PER_GEV
+
     def take(self, rows: NDArray[Any] | slice) -> "Showers":
         incident = None if self.incident is None else self.incident[rows]
         return Showers(self.ids[rows], self.voxels[rows], self.mask[rows], incident)
@@ -71,8 +76,8 @@ class ShowerFile:
         if len(shape) != 2 or 0 in shape:
             raise InputError(f"'showers' in {path} has shape {shape}. It needs a row of voxels for each event.")
         self.events, self.voxels = shape
-        one_per_event = [(self.events, 1), (self.events,)]
-        for name, shapes in {"incident_energies": one_per_event, "id": one_per_event, "mask": [shape]}.items():
+        one_per_event: list[tuple[int, ...]] = [(self.events, 1), (self.events,)]
+        for name, shapes in (("incident_energies", one_per_event), ("id", one_per_event), ("mask", [shape])):
             if name in arrays and arrays[name].shape not in shapes:
                 raise InputError(f"{name!r} in {path} has shape {arrays[name].shape}, not {shapes[0]}.")
 
@@ -82,9 +87,7 @@ class ShowerFile:
             return read_geometry(xml, voxels=self.voxels, particle=particle)
         if GEOMETRY_ARRAY in self._arrays:
             return parse_geometry(self._arrays[GEOMETRY_ARRAY].read().tobytes(), str(self.path), voxels=self.voxels)
-        if self.voxels == PIONS.voxels:
-            return PIONS
-        raise InputError(f"{self.path} has {self.voxels:,} voxels to a shower. Give its binning XML with --geometry.")
+        return default_geometry(self.voxels, str(self.path))
 
     def batches(self) -> Iterator[Showers]:
         step = batch_rows(self.voxels)

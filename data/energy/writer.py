@@ -54,7 +54,7 @@ def write_demo(draft: Draft) -> Manifest:
 
 @contextmanager
 def _spooled(paths: Sequence[Path], draft: Draft) -> Iterator[Spool]:
-    with (draft.scratch / "showers").open("w+b", buffering=4096) as scratch:
+    with (draft.scratch / "showers").open("w+b") as scratch:
         yield Spool(paths, scratch, draft)
 
 

@@ -53,8 +53,6 @@ class EnergyTruth(Truth):
         events = table.select(
             "energy", *(name if name in table else default.alias(name) for name, default in absent.items())
         )
-        if (events["usage"] == IGNORED).all():
-            raise InputError("Every row of the solution has the Usage Ignored.")
         typical_energy = typical_energy or float(np.median(events["energy"].to_numpy()))
         return cls(IdIndex.build(table["id"].to_numpy(), "id"), events, typical_energy)
 
@@ -145,7 +143,11 @@ def _read_solution(solution: Table) -> pl.DataFrame:
         raise InputError(f"The solution's energy is zero, negative or impossibly large {where}.")
     if "layer_voxels" in table:
         table = table.with_columns(pl.col("layer_voxels").fill_null(0).clip(0))
-    return table.with_columns(usage=split_codes(table["Usage"])).drop("Usage") if "Usage" in table else table
+    if "Usage" in table:
+        table = table.with_columns(usage=split_codes(table["Usage"])).drop("Usage")
+        if (table["usage"] == IGNORED).all():
+            raise InputError("Every row of the solution has the Usage Ignored.")
+    return table
 
 
 def _where(ids: np.typing.NDArray[np.int64]) -> str:
