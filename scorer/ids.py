@@ -195,7 +195,7 @@ def load_array(folder: Path, name: str) -> NDArray[Any]:
         raise BundleError(f"The bundle's {folder.name}/{name}.npy is missing or damaged. Prepare it again.") from error
 
 
-def check_ids(submission: Table, sample: Table, id_column: str) -> None:
-    """Raise the `SubmissionError` that scoring would, unless a submission has just the sample submission's ids."""
+def check_ids(submission: Table, sample: Table, id_column: str, fields: Sequence[Field] = ()) -> None:
+    """Raise the `SubmissionError` that scoring would, unless a submission has just the sample's ids, and these fields."""
     ids = read_table(sample, [Field(id_column, Kind.ID)])[id_column].to_numpy()
-    IdIndex.build(ids, id_column).read(submission, [])
+    IdIndex.build(ids, id_column).read(submission, fields)
