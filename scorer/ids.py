@@ -196,6 +196,6 @@ def load_array(folder: Path, name: str) -> NDArray[Any]:
 
 
 def check_ids(submission: Table, sample: Table, id_column: str, fields: Sequence[Field] = ()) -> None:
-    """Raise the `SubmissionError` that scoring would, unless a submission has just the sample's ids, and these fields."""
+    """Raise the `SubmissionError` that scoring would, unless a submission has the sample's ids and these fields."""
     ids = read_table(sample, [Field(id_column, Kind.ID)])[id_column].to_numpy()
     IdIndex.build(ids, id_column).read(submission, fields)

@@ -33,6 +33,12 @@ class ClusteringTask(Task):
 
         return ClusteringTruth.from_table(solution)
 
+    def check_submission(self, submission: Table, sample: Table) -> None:
+        from caloarena.scorer.clustering.truth import LABEL
+        from caloarena.scorer.ids import check_ids
+
+        check_ids(submission, sample, self.id_column, [LABEL])
+
     def summarize(self, statistics: pl.DataFrame) -> dict[str, Any]:
         from caloarena.scorer.clustering.metrics import summarize
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from caloarena.scorer.task import Metric, Task, Truth
+from caloarena.scorer.task import Metric, Table, Task, Truth
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +26,14 @@ class ContinuationTask(Task):
         from caloarena.scorer.continuation.truth import ContinuationTruth
 
         return ContinuationTruth.load(bundle.private)
+
+    def check_submission(self, submission: Table, sample: Table) -> None:
+        from caloarena.scorer.continuation.submission import PAIR_ID, holds_embeddings, read_scores
+        from caloarena.scorer.ids import IdIndex
+        from caloarena.scorer.tables.reader import read_table
+
+        if not holds_embeddings(submission):  # the sample lists pairs, so it says nothing of the hits' ids
+            read_scores(submission, IdIndex.build(read_table(sample, [PAIR_ID])[self.id_column], self.id_column))
 
     def summarize(self, statistics: pl.DataFrame) -> dict[str, Any]:
         from caloarena.scorer.bootstrap import mean_over_events

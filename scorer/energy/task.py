@@ -33,6 +33,12 @@ class EnergyTask(Task):
 
         return EnergyTruth.from_table(solution)
 
+    def check_submission(self, submission: Table, sample: Table) -> None:
+        from caloarena.scorer.ids import check_ids
+        from caloarena.scorer.tables.columns import Field, Kind
+
+        check_ids(submission, sample, self.id_column, [Field("energy", Kind.FLOAT)])
+
     def summarize(self, statistics: pl.DataFrame) -> dict[str, Any]:
         from caloarena.scorer.energy.summary import summarize
 
