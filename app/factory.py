@@ -9,6 +9,7 @@ from werkzeug.routing import IntegerConverter
 
 from caloarena.app import access, database, errors
 from caloarena.app.api.blueprint import api
+from caloarena.app.kaggle.blueprint import kaggle
 from caloarena.app.pages.site import register_pages
 from caloarena.app.rules.accounts import user_of_session
 from caloarena.app.settings import Settings, load_settings
@@ -50,6 +51,7 @@ def create_app(config: Settings | None = None) -> Flask:
     errors.register(app)
     app.after_request(_add_security_headers)
     app.register_blueprint(api)
+    app.register_blueprint(kaggle)
     register_pages(app)
     access.check_every_route_has_a_rule(app)
     return app

@@ -47,7 +47,7 @@ def export(actor: Actor, round_: Round, name: str) -> bytes:
 
 
 def board_csv(round_: Round, split: str) -> bytes:
-    return _csv([_flat(entry) for entry in boards.board_of(round_, split).content["entries"]])
+    return to_csv([_flat(entry) for entry in boards.board_of(round_, split).content["entries"]])
 
 
 def _content(round_: Round, name: str) -> bytes:
@@ -56,7 +56,7 @@ def _content(round_: Round, name: str) -> bytes:
         return _latex(round_) if form == "tex" else _archive(round_)
     if table == "submissions":
         records = [replies.submission(result) for result in reversed(results.results_of(round_))]
-        return _csv(records) if form == "csv" else json.dumps({"submissions": records}).encode()
+        return to_csv(records) if form == "csv" else json.dumps({"submissions": records}).encode()
     return board_csv(round_, table) if form == "csv" else boards.board_of(round_, table).body
 
 
@@ -67,7 +67,7 @@ def _archive(round_: Round) -> bytes:
     for number, figure in enumerate(figures, 1):
         columns = figure["columns"]
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        files[f"figures/{number}-{secure_filename(figure['title']).lower()}.csv"] = _csv(rows)
+        files[f"figures/{number}-{secure_filename(figure['title']).lower()}.csv"] = to_csv(rows)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
@@ -87,7 +87,7 @@ def _flat(entry: Record) -> Record:
     return flat
 
 
-def _csv(records: Sequence[Record]) -> bytes:
+def to_csv(records: Sequence[Record]) -> bytes:
     out = io.StringIO()
     rows = [list(records[0]), *(list(record.values()) for record in records)] if records else []
     # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.

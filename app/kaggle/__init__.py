@@ -1,0 +1,1 @@
+"""The calls of Kaggle's official client, answered through the same rules as our own API."""
