@@ -28,8 +28,10 @@ def score(submission: Path, solution: Path, task: str | None, as_json: bool) -> 
 
 
 def _flattened(figures: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Give each figure of a breakdown a line of its own."""
+    """Give each figure of a breakdown a line of its own. Lists are left to --json."""
     flat = {}
     for name, value in figures.items():
+        if isinstance(value, list):
+            continue
         flat |= _flattened(value, f"{prefix}{name} ") if isinstance(value, dict) else {prefix + name: value}
     return flat

@@ -18,26 +18,29 @@ def distinct(rows: Rows, keys: Keys, energy: Energies) -> Rows:
 
 def stratified_split(rows: Rows, energy: Energies, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows]:
     """Return the rest, and this fraction of every energy bin, to within one event. `rows` come in random order."""
-    rows = _by_energy_bin(rows, energy)
+    rows = rows[np.argsort(energy_bins(energy[rows]), kind="stable")]
     chosen = _evenly(len(rows), fraction, rng)
     return rows[~chosen], rows[chosen]
 
 
-def deal(
-    rows: Rows, energy: Energies, scenarios: int, public_fraction: float, rng: np.random.Generator
-) -> tuple[Rows, Rows, NDArray[np.bool_]]:
-    """Shuffle test rows, and give each one scenario and say whether it is public, all with the same spectrum."""
-    rows = _by_energy_bin(rng.permutation(rows), energy)
-    scenario = np.resize(rng.permutation(scenarios), len(rows))
-    public = np.empty(len(rows), np.bool_)
-    for first in range(scenarios):
-        public[first::scenarios] = _evenly(len(rows[first::scenarios]), public_fraction, rng)
+def deal(rows: Rows, deposited: Energies, scenarios: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
+    """Shuffle test rows, and give each one scenario.
+
+    The scenarios get the same spectrum of deposits. True energies play no part, so the test file owes them nothing.
+    """
+    rows = rng.permutation(rows)
+    scenario = np.empty(len(rows), np.intp)
+    scenario[np.argsort(np.frexp(deposited[rows])[1], kind="stable")] = np.resize(rng.permutation(scenarios), len(rows))
     order = rng.permutation(len(rows))
-    return rows[order], scenario[order], public[order]
+    return rows[order], scenario[order]
 
 
-def _by_energy_bin(rows: Rows, energy: Energies) -> Rows:
-    return rows[np.argsort(energy_bins(energy[rows]), kind="stable")]
+def choose_public(energy: Energies, scenario: Rows, fraction: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Mark this fraction of every energy bin in every scenario."""
+    order = np.lexsort((rng.random(len(energy)), energy_bins(energy), scenario))
+    public = np.empty(len(energy), np.bool_)
+    public[order] = _evenly(len(energy), fraction, rng)
+    return public
 
 
 def _evenly(count: int, fraction: float, rng: np.random.Generator) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from caloarena.data.energy.corruptions import check_scenarios, corrupt_each, def
 from caloarena.data.energy.demo import SHIPPED_PIONS, holds_shipped_pions, is_reserved
 from caloarena.data.energy.geometry import PIONS, Geometry
 from caloarena.data.energy.showers import MEV_PER_GEV, ShowerWriter, batch_rows, common_geometry, read_showers
-from caloarena.data.energy.split import Energies, Rows, deal, distinct, stratified_split
+from caloarena.data.energy.split import Energies, Rows, choose_public, deal, distinct, stratified_split
 from caloarena.data.energy.spool import Spool
 from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.bundle import Manifest
@@ -109,7 +109,8 @@ def _write(
     energy = spool.incident / MEV_PER_GEV
     _check_sizes(len(train), len(test), len(scenarios), public_fraction, draft)
     train = rng.permutation(train)
-    test, scenario, public = deal(test, energy, len(scenarios), public_fraction, rng)
+    test, scenario = deal(test, spool.deposited, len(scenarios), rng)
+    public = choose_public(energy[test], scenario, public_fraction, np.random.default_rng([draft.seed, 3]))
     sample = train[: min(SAMPLE_EVENTS, batch_rows(geometry.voxels))]
 
     for name, rows in ((manifest.TRAIN_SAMPLE, sample), (manifest.TRAIN, train)):

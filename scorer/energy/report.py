@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from caloarena.scorer.energy.bins import energy_bins, widen
 from caloarena.scorer.energy.metrics import LARGE_ERROR
 from caloarena.scorer.energy.summary import by_scenario, summarize
 from caloarena.scorer.figures import MIN_EVENTS_PER_BIN, Cell, Figure
@@ -131,7 +130,6 @@ def _agreement(names: list[str], residual: np.typing.NDArray[np.float64]) -> Fig
 
 
 def _common_failures(events: pl.DataFrame) -> Figure:
-    events = events.with_columns(bin=widen(energy_bins(events["energy"].to_numpy())))
     edges = events["bin"].unique().sort().to_list()
     ranges = dict(zip(edges, _ranges([{"from_gev": edge} for edge in edges]), strict=True))
     cells = [

@@ -92,10 +92,17 @@ class EnergyTruth(Truth):
         return self._solution(), pl.DataFrame({"id": self.index.ids, "energy": self._predictions(submission)})
 
     def report(self, submission: Table, split: Split) -> list[Figure]:
-        return report.submission_figures(self.statistics(submission).filter(pl.col("split") == split))
+        statistics = (self._pooled() if split == "all" else self).statistics(submission)
+        return report.submission_figures(statistics.filter(pl.col("split") == split))
 
     def compare(self, submissions: Mapping[str, Table]) -> list[Figure]:
-        return report.comparison_figures({team: self.statistics(table) for team, table in submissions.items()})
+        pooled = self._pooled()
+        return report.comparison_figures({team: pooled.statistics(table) for team, table in submissions.items()})
+
+    def _pooled(self) -> Self:
+        """Return this truth with its public and private events as one split."""
+        usage = pl.when(pl.col("usage") == IGNORED).then("usage").otherwise(ALL).cast(pl.UInt8)
+        return replace(self, events=self.events.with_columns(usage=usage))
 
     def _solution(self) -> pl.DataFrame:
         usage = pl.Series(USAGE_NAMES).gather(self.events["usage"])

@@ -99,7 +99,15 @@ def test_splits_and_scenarios_share_one_spectrum(make):
     np.testing.assert_allclose(truth.group_by("octave").len().sort("octave")["len"], expected, atol=1)
     cells = truth.group_by("octave", "scenario").agg(pl.len(), public=(pl.col("Usage") == "Public").sum())
     np.testing.assert_allclose(cells["public"], cells["len"] / 4, atol=1)
-    assert cells.group_by("octave").agg(pl.col("len").max() - pl.col("len").min())["len"].max() <= 1
+    assert cells["len"].std() < 0.7 * cells["len"].mean() ** 0.5  # more even than chance
+    assert np.ptp(truth["scenario"].value_counts()["count"].to_numpy()) <= 1
+
+
+def test_the_public_files_owe_nothing_to_the_test_labels(make):
+    train = VOXELS[:3000], INCIDENT[:3000]
+    first, second = (make(train=train, test=(VOXELS[3000:], INCIDENT[3000:][::step]))[0] for step in (1, -1))
+    for file in first.manifest.files:
+        assert (first.public / file.name).read_bytes() == (second.public / file.name).read_bytes()
 
 
 def test_copies_cannot_straddle_the_split(make):

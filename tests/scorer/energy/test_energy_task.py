@@ -189,3 +189,8 @@ def test_organizers_see_agreement_and_common_failures():
     wrong = round(metrics.large_error(SOLUTION["energy"], SUBMISSION["energy"]) * 3000)
     assert counts.columns["Showers"] == [wrong, 0, 3000 - wrong, 0]
     assert np.dot(failures.columns["Showers"], failures.columns[failures.colour]) == pytest.approx(wrong)
+
+
+def test_a_report_on_all_pools_both_leaderboards():
+    table = EnergyTruth.from_table(SOLUTION).report(SUBMISSION, "all")[0].columns
+    assert (table["Scenario"][-1], table["Events"][-1]) == ("score", 3000)
