@@ -1,16 +1,14 @@
-"""Render a submission's report as one HTML file, with the same macros and scripts as the server's pages."""
+"""Render a submission's report as one HTML file."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.resources import files
 from pathlib import Path
-
-import jinja2
 
 from caloarena.scorer.figures import Cell, Figure
 from caloarena.scorer.scoring import Evaluation, open_solution
 from caloarena.scorer.uncertainty import intervals
+from caloarena.templates.standalone import render_figures
 
 
 def render_report(
@@ -20,20 +18,11 @@ def render_report(
     evaluation = Evaluation(scored_task, truth.statistics(submission))
     figures = [_scores(evaluation, seconds), *truth.report(submission, "all")]
     displays = [truth.display(submission, event) for event in events]
-
-    templates = files("caloarena.templates")
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: (templates / name).read_text(encoding="utf-8")), autoescape=True
-    )
-    styles = [templates / "static" / name for name in ("site.css", "figures.css")]
-    scripts = [files("plotly") / "package_data" / "plotly.min.js", templates / "static" / "figures.js"]
-    return environment.get_template("report_file.html").render(
-        title=f"Report on {submission.name}",
-        subtitle=f"The {scored_task.name} task, against {solution.resolve().name}. Plots cover all scored events.",
-        figures=[asdict(figure) for figure in figures],
+    return render_figures(
+        f"Report on {submission.name}",
+        [asdict(figure) for figure in figures],
         displays=[asdict(display) for display in displays if display is not None],
-        styles=[style.read_text(encoding="utf-8") for style in styles],
-        scripts=[script.read_text(encoding="utf-8").replace("</script", r"<\/script") for script in scripts],
+        note=f"The {scored_task.name} task, against {solution.resolve().name}. Plots cover all scored events.",
     )
 
 

@@ -29,7 +29,7 @@ def score(submission: Path, solution: Path, task: str | None, as_json: bool) -> 
 
 def _flattened(figures: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Give each figure of a breakdown a line of its own. Lists are left to --json."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in figures.items():
         if isinstance(value, list):
             continue

@@ -85,7 +85,7 @@ def _column_mapping(pairs: Iterable[str], fields: Sequence[Field]) -> dict[str, 
 
 
 def _scaling(options: Mapping[str, Any]) -> dict[str, float]:
-    factors = {}
+    factors: dict[str, float] = {}
     for option, (columns, sizes) in UNITS.items():
         if (unit := options.get(option)) is not None:
             size = {name.lower(): size for name, size in sizes.items()}.get(unit.lower())

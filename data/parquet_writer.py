@@ -34,7 +34,7 @@ class ParquetWriter:
         table = frame.to_arrow()
         if self._file is None:
             self.columns = frame.columns
-            repetitive = [name for name in frame.columns if frame[name].approx_n_unique() < frame.height / 8]
+            repetitive = [column.name for column in frame if column.n_unique() < frame.height / 8]
             self._file = pq.ParquetWriter(
                 self.path, table.schema, compression="zstd", use_dictionary=repetitive, write_statistics=["event"]
             )

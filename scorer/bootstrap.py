@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from caloarena.scorer.jit import in_parallel, kernel
 from caloarena.scorer.splitmix import STEP, scramble
+from caloarena.scorer.standings import intervals
 
 Replicates = NDArray[np.float64]
 
@@ -47,7 +48,7 @@ def replicates(statistics: pl.DataFrame, column: str, *, resamples: int = RESAMP
 
 def interval(values: Replicates) -> tuple[float, float]:
     """Return the central 95% of the replicates."""
-    low, high = np.quantile(values, [0.025, 0.975])
+    low, high = intervals(values)
     return float(low), float(high)
 
 

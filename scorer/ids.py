@@ -22,6 +22,7 @@ _FREE = -1
 _BUILD_BATCH = 2**18
 # A file with this many rows too many is refused without being read to its end.
 _SURPLUS_ROWS = 1_000_000
+_UNKNOWN_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class IdIndex:
         for batch in batches:
             places = tally.place(batch[self.name].to_numpy())
             for column in batch:
-                if column.name != self.name and not tally.unknown:
+                if column.name != self.name and not tally.unknown_count:
                     values = column.to_numpy()
                     if column.name not in columns:
                         columns[column.name] = np.empty(len(self), values.dtype)
@@ -126,7 +127,8 @@ class _Tally:
     def __init__(self, index: IdIndex) -> None:
         self.index = index
         self.given: list[slice | NDArray[np.int32]] = []
-        self.unknown: list[Ids] = []
+        self.unknown_count = 0
+        self.first_unknown: Ids = np.empty(0, np.int64)
         self.rows = 0
 
     def place(self, ids: Ids) -> slice | NDArray[np.intp]:
@@ -142,13 +144,15 @@ class _Tally:
             return slice(start, self.rows)
         positions = self.index.locate(ids)
         if positions.min() < 0:
-            self.unknown.append(ids[positions < 0])
+            unknown = ids[positions < 0]
+            self.unknown_count += len(unknown)
+            self.first_unknown = np.append(self.first_unknown, unknown)[:_UNKNOWN_SAMPLE]
             positions = positions[positions >= 0]
         self.given.append(positions.astype(np.int32))
         return positions
 
     def check(self) -> None:
-        if self.rows == len(self.index) and not self.unknown:
+        if self.rows == len(self.index) and not self.unknown_count:
             if all(isinstance(places, slice) for places in self.given):
                 return
             seen = np.zeros(len(self.index), bool)
@@ -162,15 +166,17 @@ class _Tally:
         counts = np.zeros(len(self.index), np.int32)
         for places in self.given:
             np.add.at(counts, np.r_[places], np.int32(1))
-        unknown = np.concatenate([np.empty(0, np.int64), *self.unknown])
-        faults = {"missing": self.index.ids[counts == 0], "repeated": self.index.ids[counts > 1], "unknown": unknown}
+        missing, repeated = self.index.ids[counts == 0], self.index.ids[counts > 1]
+        faults = [
+            ("missing id", len(missing), missing),
+            ("repeated id", len(repeated), repeated),
+            ("unknown id", self.unknown_count, self.first_unknown),
+        ]
         message = f"The submission must give each of the {len(self.index):,} values of {self.index.name} once, but has "
-        message += "; ".join(
-            f"{counted(len(ids), f'{fault} id')} ({list_ids(ids)})" for fault, ids in faults.items() if len(ids)
-        )
-        if _look_rounded(unknown):
+        message += "; ".join(f"{counted(count, fault)} ({list_ids(ids)})" for fault, count, ids in faults if count)
+        if _look_rounded(self.first_unknown):
             return f"{message}. The unknown ids look rounded. {ROUNDING_ADVICE}"
-        if len(unknown) > len(self.index) / 2:
+        if self.unknown_count > len(self.index) / 2:
             return f"{message}. Was it made from this competition's test file?"
         return f"{message}."
 
@@ -183,7 +189,7 @@ def list_ids(ids: Ids) -> str:
 
 def _look_rounded(ids: Ids) -> bool:
     """Spreadsheets end long numbers in zeros, and floats make them multiples of a power of two."""
-    long = [value for value in ids[:1000].tolist() if abs(value) > 10**17]
+    long = [value for value in ids.tolist() if abs(value) > 10**17]
     return sum(value % 100 == 0 or float(value) == value for value in long) > 0.9 * len(long)
 
 

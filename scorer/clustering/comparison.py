@@ -21,17 +21,18 @@ _LEAST_HITS_ON_MAP = 10
 
 
 def compare(hits: TrueHits, solutions: Iterable[tuple[str, Labels]], positions: pl.DataFrame | None) -> list[Figure]:
+    """Organizers see this before the reveal, so nothing in it scores one team against the truth."""
     rows = next(hits.batches("all", _MOST_HITS))
     hits = hits.take(rows)
-    names, labellings = ["Truth"], [hits.particles]
+    names, labellings = [], []
     times_right = np.zeros(len(rows), np.int64)
     for team, clusters in solutions:
-        names.append(f"{team} (team)" if team == "Truth" else team)
+        names.append(team)
         labellings.append(number_within_events(clusters[rows], hits.offsets))
         times_right += overlaps(hits, clusters[rows]).right_hits()
 
     sample = f"From {counted(len(hits.events), 'event')}."
-    figures = [_agreement(hits, names, labellings, sample), _times_right(hits, times_right, len(names) - 1, sample)]
+    figures = [_agreement(hits, names, labellings, sample), _times_right(hits, times_right, len(names), sample)]
     if positions is not None:
         figures.append(_failure_map(positions[rows], times_right == 0, sample))
     return figures
@@ -48,7 +49,7 @@ def _agreement(hits: TrueHits, names: list[str], labellings: list[Numbers], samp
         "Compared with": [second for _, second in pairs],
         "NMI": [*agreement.ravel().tolist()],
     }
-    note = f"Weighted by energy and averaged over events, so against the truth it is the V-score. {sample}"
+    note = f"Weighted by energy and averaged over events: one solution's V-score if the other were true. {sample}"
     title = "Normalised mutual information between solutions"
     return Figure(title, "heatmap", columns, note, x="Solution", y=("Compared with",), colour="NMI")
 

@@ -1,7 +1,5 @@
 """Open a file by its content, peeling off gzip and zip within the stated limits. Nothing is extracted by name."""
 
-import gzip
-import io
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,6 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, cast
+
+from isal import igzip, isal_zlib
 
 from caloarena.scorer import limits
 from caloarena.scorer.tables.columns import Unreadable, quote, quote_all
@@ -67,7 +67,7 @@ def unpacked(path: str | Path) -> Iterator[Content]:
             raise Unreadable("is a pipe. Save it as a file first.")
         try:
             yield _peel(Content(file, cleanup, packed=False), file, cleanup)
-        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        except (zipfile.BadZipFile, igzip.BadGzipFile, isal_zlib.IsalError, zlib.error, EOFError) as error:
             raise Unreadable("is a damaged or cut-off archive. Compress it again.") from error
 
 
@@ -78,11 +78,16 @@ def _peel(content: Content, stream: IO[bytes], cleanup: ExitStack) -> Content:
             return content
         if layer < _LAYERS:
             if magic.startswith(_GZIP):
-                stream = cast(IO[bytes], cleanup.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
+                stream = cleanup.enter_context(_open_gzip(stream))
             else:
                 stream = cleanup.enter_context(_open_member(content.seekable_file()))
             content = Content(stream, cleanup, packed=True)
     raise Unreadable("is an archive of archives. Compress the table once.")
+
+
+def _open_gzip(stream: IO[bytes]) -> IO[bytes]:
+    """ISA-L unpacks more than twice as fast as zlib, and unpacking is most of the time that a gzipped file takes."""
+    return cast(IO[bytes], igzip.IGzipFile(fileobj=stream, mode="rb"))  # type: ignore[no-untyped-call]
 
 
 def _open_member(file: IO[bytes]) -> IO[bytes]:
@@ -100,7 +105,7 @@ def _open_member(file: IO[bytes]) -> IO[bytes]:
             raise Unreadable("is a zip archive with an unusual compression method. Use Deflate, or gzip.")
         check_unpacked_size(member.file_size)
         return archive.open(member)
-    except (NotImplementedError, ValueError, OverflowError, OSError, io.UnsupportedOperation) as error:
+    except (NotImplementedError, ValueError, OverflowError, OSError) as error:
         raise zipfile.BadZipFile from error
 
 

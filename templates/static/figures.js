@@ -139,10 +139,13 @@
     return Plotly.react(plot, traces, { ...layout, ...space, legend, showlegend, uirevision: view }, CONFIG);
   }
 
-  function drawAll() {
-    document.querySelectorAll("[data-figure]").forEach(drawFigure);
-    document.querySelectorAll("[data-event-display]").forEach(drawEvent);
+  function draw(wanted) {
+    [...document.querySelectorAll("[data-figure]")].filter(wanted).forEach(drawFigure);
+    [...document.querySelectorAll("[data-event-display]")].filter(wanted).forEach(drawEvent);
   }
+
+  // A page calls this again after it swaps in new figures.
+  window.drawFigures = () => draw((element) => !element.querySelector(".js-plotly-plot"));
 
   document.addEventListener("click", ({ target }) => {
     const button = target.closest("[data-event-display] [data-view]");
@@ -150,10 +153,7 @@
     for (const other of button.parentElement.children) other.setAttribute("aria-pressed", other === button);
     drawEvent(button.closest("[data-event-display]"));
   });
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
-  new MutationObserver(drawAll).observe(document.documentElement, { attributeFilter: ["data-theme"] });
-  // A page that swaps in new figures announces them with this event.
-  document.addEventListener("figures:changed", drawAll);
-  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", drawAll);
-  else drawAll();
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw(() => true));
+  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", window.drawFigures);
+  else window.drawFigures();
 })();

@@ -90,12 +90,13 @@ def test_the_display_marks_the_wrong_hit():
 
 
 def test_comparison_of_teams():
-    teams = {"grid": CLUSTERS, "same": CLUSTERS.reverse(), "lump": CLUSTERS.with_columns(clusterID=0)}
+    teams = {"grid": CLUSTERS, "same": CLUSTERS.reverse(), "lump": CLUSTERS.with_columns(clusterID=0), "perfect": EVENT}
     agreement, right, _ = (figure.columns for figure in ClusteringTruth.from_table(EVENT).compare(teams))
     nmi = {(a, b): value for a, b, value in zip(*agreement.values(), strict=True)}
     assert (nmi["grid", "same"], nmi["grid", "lump"]) == (1, 0)
-    assert nmi["grid", "Truth"] == pytest.approx(score(CLUSTERS, EVENT, task="clustering")["all"]["score"])
-    assert right["Hits"] == [0.2, 0, 0.4, 0.4]
+    assert nmi["grid", "perfect"] == pytest.approx(score(CLUSTERS, EVENT, task="clustering")["all"]["score"])
+    assert set(agreement["Solution"]) == set(teams)
+    assert right["Hits"] == [0, 0.2, 0, 0.4, 0.4]
 
 
 def test_the_failure_map_shows_where_all_are_wrong():
