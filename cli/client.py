@@ -113,13 +113,10 @@ class Client:
 
         A file that the check against the sample refuses, or that fails while you wait, raises `SubmissionError`.
         """
-        if isinstance(submission, str | os.PathLike) and not Path(submission).is_file():
-            raise InputError(f"{submission} is not a file.")
         competition = self.competition(slug)
         _require_room(competition)
         with TemporaryDirectory(prefix="caloarena-") as scratch:
-            is_file = isinstance(submission, str | os.PathLike)
-            path = Path(submission) if is_file else _saved(submission, Path(scratch))
+            path = _as_file(submission, Path(scratch))
             if check:
                 self._check(competition, round, path)
             if compress:
@@ -199,11 +196,16 @@ def _require_room(competition: Reply) -> None:
         raise ApiError(429, f"Your team has no submissions left today. The limit resets at {quota['resets_at']}.")
 
 
-def _saved(frame: Any, folder: Path) -> Path:
+def _as_file(submission: Any, folder: Path) -> Path:
+    """Return the path of a file, or save a frame in `folder`."""
+    if isinstance(submission, str | os.PathLike):
+        if not (path := Path(submission).expanduser()).is_file():
+            raise InputError(f"{submission} is not a file.")
+        return path
     path = folder / "submission.parquet"
-    write = getattr(frame, "write_parquet", None) or getattr(frame, "to_parquet", None)
+    write = getattr(submission, "write_parquet", None) or getattr(submission, "to_parquet", None)
     if write is None:
-        raise InputError(f"Submit a file's path, or a pandas or polars DataFrame, not a {type(frame).__name__}.")
+        raise InputError(f"Submit a file's path, or a pandas or polars DataFrame, not a {type(submission).__name__}.")
     try:
         write(path)
     except (TypeError, ValueError) as error:

@@ -35,10 +35,9 @@ def login(url: str | None, name: str | None, paste_token: bool, as_json: bool) -
     With CALOARENA_URL and CALOARENA_TOKEN set, it asks nothing and keeps those.
     """
     server = credentials.server_address(url or credentials.default_server() or click.prompt("Server", err=True))
+    token = None if name else credentials.token_from_environment(server)
     if paste_token:
         token = click.prompt("API token", hide_input=True, err=True)
-    else:
-        token = None if name else credentials.token_from_environment(server)
     client = _client(server, token or "")
     if token:
         user = client.me()

@@ -22,7 +22,7 @@ routes = Blueprint("openapi", __name__)
 
 _BYTES: Schema = {"type": "string", "format": "binary"}
 _NUMBER_IN_ADDRESS = WHOLE | {"minimum": 0, "maximum": 10**9 - 1}
-_QUERY = {
+_QUERY: dict[str, Schema] = {
     "round": {"schema": _NUMBER_IN_ADDRESS, "description": "By default, the latest round that has opened."},
     "split": {"schema": TEXT | {"enum": ["public", "private"], "default": "public"}},
 }

@@ -108,7 +108,7 @@ def start_upload(user: User) -> ResponseReturnValue:
 @access.anyone  # the client sends no token here: the signed ticket admits it
 def upload(ticket: str) -> ResponseReturnValue:
     verified = Ticket.verify(ticket)
-    request.max_content_length = verified.size
+    request.max_content_length = verified.size + 1  # under gunicorn, a read at the limit itself is refused
     db.session.rollback()  # hands the connection back, since receiving can take minutes
     verified.receive(request.stream)
     return {}
