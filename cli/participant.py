@@ -24,6 +24,15 @@ def _client(url: str | None = None, token: str | None = None) -> "Client":
     return click.get_current_context().with_resource(Client(url, token))
 
 
+def _secret(prompt: str) -> str:
+    """Ask without echo, or take a line from a pipe."""
+    return (
+        str(click.prompt(prompt, hide_input=True, err=True))
+        if sys.stdin.isatty()
+        else sys.stdin.readline().rstrip("\r\n")
+    )
+
+
 @click.command()
 @click.argument("url", required=False)
 @click.option("--name", help="Your user name. The password is asked for.")
@@ -37,14 +46,13 @@ def login(url: str | None, name: str | None, paste_token: bool, as_json: bool) -
     server = credentials.server_address(url or credentials.default_server() or click.prompt("Server", err=True))
     token = None if name else credentials.token_from_environment(server)
     if paste_token:
-        token = click.prompt("API token", hide_input=True, err=True)
+        token = _secret("API token")
     client = _client(server, token or "")
-    if token:
+    if token or paste_token:
         user = client.me()
     else:
         name = name or click.prompt("User name", err=True)
-        password = click.prompt("Password", hide_input=True, err=True)
-        user = client.login(name, password, label=f"Command line on {socket.gethostname()[:60]}")
+        user = client.login(name, _secret("Password"), label=f"Command line on {socket.gethostname()[:60]}")
     assert client.token
     credentials.remember(server, client.token)
     if as_json:

@@ -16,7 +16,7 @@ from caloarena.app.links import public_link
 from caloarena.app.models import User
 from caloarena.app.parameters import json_body
 from caloarena.app.rules import accounts, boards, competitions, exports, quota, results, submissions, viewers
-from caloarena.app.rules.errors import NotFoundError, NotSignedInError
+from caloarena.app.rules.errors import NotFoundError, NotSignedInError, RuleError
 from caloarena.app.rules.viewers import Viewer
 from caloarena.app.storage import storage
 
@@ -99,7 +99,7 @@ def archive(viewer: Viewer) -> ResponseReturnValue:
 def start_upload(user: User) -> ResponseReturnValue:
     message = json_body(messages.StartUpload)
     viewer = _viewer(user, message)
-    submissions.check_can_submit(viewer.own_team(), round_ := viewer.round())
+    submissions.check_can_submit(user, round_ := viewer.round())
     signed = Ticket.reserve(user, round_, message.file_name, message.content_length).signed()
     return {"token": signed, "createUrl": public_link("kaggle.upload", ticket=signed)}
 
@@ -119,6 +119,8 @@ def upload(ticket: str) -> ResponseReturnValue:
 def create_submission(user: User) -> ResponseReturnValue:
     message = json_body(messages.CreateSubmission)
     viewer = _viewer(user, message)
+    if message.sandbox:
+        raise RuleError("There are no sandbox submissions here: every submission counts.")
     ticket = Ticket.verify(message.blob_file_tokens)
     if (ticket.user_id, ticket.competition_id) != (user.id, viewer.competition.id):
         raise NotFoundError("This upload was started by another user, or for another competition.")
@@ -131,7 +133,7 @@ def create_submission(user: User) -> ResponseReturnValue:
 @access.signed_in
 def submission_limits(user: User) -> ResponseReturnValue:
     team = _viewer(user, json_body(messages.Named)).own_team()
-    today = quota.quota_of(team)
+    today = quota.quota_of(team, user)
     return {"numToday": today.used, "numTotal": max(today.used, quota.used_in_all(team)), "numAllowedNow": today.left}
 
 

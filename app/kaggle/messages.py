@@ -51,6 +51,7 @@ class StartUpload(File):
 class CreateSubmission(Named):
     blob_file_tokens: str
     submission_description: str = ""
+    sandbox: bool = False
 
 
 class Reference(Message):

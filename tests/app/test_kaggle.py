@@ -40,6 +40,7 @@ def ada(arena):
 def test_an_upload_is_submitted_once(arena, ada):
     started = start(ada, content := answer_csv(arena.bundle))
     assert put(ada, started, content).status_code == 200
+    assert create(ada, started, sandbox=True).status_code == 400
     ref = create(ada, started, submissionDescription="hello").json["ref"]
     assert call(ada, "GetSubmission", ref=ref).json["status"] == "PENDING"
     assert (create(ada, started).status_code, put(ada, started, content).status_code) == (404, 404)

@@ -1,7 +1,9 @@
 """The OpenAPI description is complete, and true of a running server."""
 
+import io
 import subprocess
 import sys
+from urllib.parse import quote
 
 import pytest
 import schemathesis
@@ -9,6 +11,7 @@ from flask import current_app
 
 from caloarena.app.api.openapi import OPERATIONS
 from caloarena.app.rules import competitions, organizing
+from tests.support.arena import PASSWORD
 from tests.support.bundles import answer_csv
 
 
@@ -62,3 +65,22 @@ def test_generated_requests_get_described_answers(embedded_server, toy_bundle, t
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"Tested: {len(OPERATIONS) - 1}" in done.stdout  # all but the description itself
+
+
+@pytest.mark.parametrize("text", ["a\0b", "\N{PILE OF POO}" * 2000, "%_'\"\\\r\n"], ids=["NUL", "long", "punctuation"])
+def test_odd_text_is_never_a_server_fault_on_either_database(arena, text):
+    arena.competition()
+    ada, quoted = arena.person("ada").join(), quote(text, safe="")
+    service = "/competitions.CompetitionApiService"
+    replies = {
+        "slug": ada.api("GET", f"/competitions/{quoted}"),
+        "file": ada.api("GET", f"/competitions/school/files/{quoted}"),
+        "invitation": ada.api("GET", f"/invitations/{quoted}"),
+        "invite": ada.api("POST", "/competitions/school/join", json={"invite": text}),
+        "name": ada.api("POST", "/tokens", json={"name": text, "password": text}),
+        "label": ada.api("POST", "/tokens", json={"name": "ada", "password": PASSWORD, "label": text}),
+        "note": ada.api("POST", "/competitions/school/submissions", data={"file": (io.BytesIO(), "a"), "note": text}),
+        "competitionName": ada.api("POST", f"{service}/ListDataFiles", json={"competitionName": text}),
+        "ticket": ada.api("PUT", f"/kaggle/uploads/{quoted}"),
+    }
+    assert [field for field, reply in replies.items() if reply.status_code >= 500] == []
