@@ -9,6 +9,7 @@ import click
 from caloarena.data.preparer import Option
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 solution_option = click.option(
     "--solution",
@@ -26,6 +27,9 @@ def _parse_settings(context: click.Context, option: click.Parameter, values: tup
     return {name.strip().replace("-", "_"): value.strip() for name, value in pairs}
 
 
+model_option = click.option(
+    "--model", type=EXISTING_FILE, help="A model from `baseline train`.  [default: the shipped one]"
+)
 seed_option = click.option("--seed", type=int, help="Seed of every random choice.  [default: 0, or the model's]")
 device_option = click.option(
     "--device", default="auto", show_default=True, help="For networks: cpu, cuda, cuda:1, mps."

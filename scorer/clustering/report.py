@@ -109,7 +109,7 @@ def _particle_scores(title: str, label: str, bins: list[pl.DataFrame], column: s
     )
 
 
-def _response(particles: pl.DataFrame, rule: str, least_events: int) -> tuple[float | None, float | None]:
+def energy_response(particles: pl.DataFrame, rule: str, least_events: int) -> tuple[float | None, float | None]:
     """Return the median of cluster over particle energy, and half its central 68% range over that median."""
     matched = particles.drop_nulls(f"{rule} response")
     # A submission chooses which particles are matched, and must not be able to single out a few events.
@@ -136,7 +136,7 @@ def _rates(particles: pl.DataFrame, sums: pl.DataFrame, least_events: int) -> Fi
         )
         purity = sums[f"{rule} energy"].item() / sums["energy"].item()
         fakes = sums[f"{rule} fakes"].item() / sums["clusters"].item()
-        columns[f"By {label}"] = [found, purity, fakes, split, merged, *_response(particles, rule, least_events)]
+        columns[f"By {label}"] = [found, purity, fakes, split, merged, *energy_response(particles, rule, least_events)]
     note = (
         "A cluster is matched to the particle with most of its hits (majority), or to the particle of its most "
         "energetic hit (leading hit). A particle's energy is the sum over its hits."
@@ -146,7 +146,9 @@ def _rates(particles: pl.DataFrame, sums: pl.DataFrame, least_events: int) -> Fi
 
 def _energy_figures(bins: list[pl.DataFrame], least_events: int) -> list[Figure]:
     x = "Particle energy (GeV)"
-    pairs = {f"By {label}": [_response(part, rule, least_events) for part in bins] for rule, label in RULES.items()}
+    pairs = {
+        f"By {label}": [energy_response(part, rule, least_events) for part in bins] for rule, label in RULES.items()
+    }
     note = f"Over particles that have a matched cluster. A point needs them in {least_events} events or more."
     figures = []
     labels = [("Energy response", "Median cluster / particle energy"), ("Energy resolution", "Half 68% range / median")]

@@ -50,7 +50,7 @@ class ClusteringTask(Task):
         import caloarena.scorer.tables.parquet  # noqa: F401
         from caloarena.scorer.tables.integers import parse_integers
 
-        parse_integers(b"1234567,1234567\n", 0, 1, 2, ",")
+        parse_integers(bytearray(b"1234567,1234567\n"), 0, 1, 2, ",")
         for dtype in (pl.Float32, pl.Float64):
             hits = pl.DataFrame({"event": 0, "uniqueID": 0, "clusterID": 0, "E": pl.Series([0.1], dtype=dtype)})
             self.read_solution(hits).statistics(hits)

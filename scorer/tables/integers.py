@@ -18,7 +18,7 @@ _POWERS_OF_TEN = 10 ** np.arange(9, dtype=uint64)
 _MINUS, _POINT, _ZERO, _RETURN, _NEWLINE = b"-.0\r\n"
 
 
-def parse_integers(block: bytes, start: int, lines: int, width: int, separator: str) -> list[NDArray[Any]] | None:
+def parse_integers(block: bytearray, start: int, lines: int, width: int, separator: str) -> list[NDArray[Any]] | None:
     """Return the columns, each signed or unsigned, if the block from `start` on is just such lines."""
     if sys.byteorder != "little" or len(block) < 8 or not block.endswith(b"\n"):
         return None
@@ -31,17 +31,20 @@ def parse_integers(block: bytes, start: int, lines: int, width: int, separator: 
 
 
 @kernel
-def _leading_digits(word: uint64) -> tuple[uint64, uint64]:
-    """Return how many digits open these eight characters, and the number that they spell."""
+def _digits_at(words: NDArray[uint64], place: uint64) -> tuple[uint64, uint64]:
+    """Return eight characters as digits, and a flag in the top bit of each that is not one."""
+    last = uint64(len(words) - 1)
+    word = words[place] if place <= last else words[last] >> (uint64(8) * (place - last))
     digits = word ^ uint64(0x3030303030303030)
-    others = ((digits + uint64(0x7676767676767676)) | digits) & uint64(0x8080808080808080)
-    count = uint64(8)
-    if others:
-        count = uint64(trailing_zeros(others)) >> uint64(3)  # type: ignore[call-arg]
-        digits = digits << (uint64(64) - uint64(8) * count) if count else uint64(0)
+    return digits, ((digits + uint64(0x7676767676767676)) | digits) & uint64(0x8080808080808080)
+
+
+@kernel
+def _number(digits: uint64) -> uint64:
+    """Combine eight digits: in pairs, in fours, then all."""
     digits = (digits * uint64(10 * 2**8 + 1)) >> uint64(8) & uint64(0x00FF00FF00FF00FF)
     digits = (digits * uint64(100 * 2**16 + 1)) >> uint64(16) & uint64(0x0000FFFF0000FFFF)
-    return count, (digits * uint64(10_000 * 2**32 + 1)) >> uint64(32)
+    return (digits * uint64(10_000 * 2**32 + 1)) >> uint64(32)
 
 
 @kernel
@@ -54,24 +57,26 @@ def _parse(
     signs: NDArray[np.uint8],
 ) -> bool:
     """The characters end in a newline and hold one for each line, so no read passes their end."""
-    one, last_word = uint64(1), uint64(len(words) - 1)
+    one = uint64(1)
     width, lines = values.shape
     place = uint64(start)
     for line in range(lines):
         for column in range(width):
             negative = uint64(characters[place] == _MINUS)
             place += negative
-            first, value, count = place, uint64(0), uint64(8)
-            while count == 8:
-                word = words[place] if place <= last_word else words[last_word] >> (uint64(8) * (place - last_word))
-                count, number = _leading_digits(word)
-                # 2**64 - 1 is 1844674407370955 1615
-                too_large = place - first + count == 20 and value * uint64(2) + uint64(number > 1615) > 3689348814741910
-                place += count
-                if too_large or place - first > 20:
-                    return False
-                value = value * _POWERS_OF_TEN[count] + number
-            if place == first or negative & uint64(value > uint64(2**63)):
+            first, value = place, uint64(0)
+            digits, others = _digits_at(words, place)
+            while not others:
+                value = value * _POWERS_OF_TEN[8] + _number(digits)
+                place += uint64(8)
+                digits, others = _digits_at(words, place)
+            count = uint64(trailing_zeros(others)) >> uint64(3)  # type: ignore[call-arg]
+            rest = _number(digits << uint64(8) << (uint64(56) - uint64(8) * count))
+            place += count
+            # 2**64 - 1 has 20 digits: 1844674407370955, then 1615.
+            length = place - first + uint64(value + uint64(rest > 1615) > 1844674407370955)
+            value = value * _POWERS_OF_TEN[count] + rest
+            if place == first or length > 20 or negative & uint64(value > uint64(2**63)):
                 return False
             signs[column] |= negative | ((value >> uint64(63)) & (negative ^ one)) << one
             values[column, line] = (value ^ -negative) + negative

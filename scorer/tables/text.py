@@ -122,8 +122,8 @@ class _Parser:
         # Each block gets a header, which also keeps polars from taking its first bytes for a compressed stream.
         self.header = separator.join(f"c{position}" for position in range(width)).encode() + newline
 
-    def parse(self, block: bytes, first_line: int, lines: int) -> pl.DataFrame:
-        sample = block[len(self.header) : block.find(self.newline, len(self.header))]
+    def parse(self, block: bytearray, first_line: int, lines: int) -> pl.DataFrame:
+        sample = bytes(block[len(self.header) : block.find(self.newline, len(self.header))])
         cells = dict(enumerate(_cells(sample, self.separator)))
         guess = {position: _likely_type(field, cells.get(position, "")) for position, field in self.columns.items()}
         if first_line > _LINES_WORTH_COMPILED_CODE and all(field.kind in _WHOLE for field in self.columns.values()):
@@ -131,12 +131,13 @@ class _Parser:
 
             if columns := parse_integers(block, len(self.header), lines, self.width, self.separator):
                 return pl.DataFrame({field.name: columns[position] for position, field in self.columns.items()})
+        text = bytes(block)
         for types in (guess, {}):
             try:
-                return self._read(block, types)
+                return self._read(text, types)
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 continue
-        raise self._diagnose(block, first_line)
+        raise self._diagnose(text, first_line)
 
     def _read(self, block: bytes, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
         # All columns are read: polars would not notice a row with too many cells if it were given a selection.
@@ -178,15 +179,17 @@ def _likely_type(field: Field, cell: str) -> type[pl.DataType]:
 def _pieces(content: Content, carried: bytes, parser: _Parser, line: int) -> Iterator[Piece]:
     newline = parser.newline
     while True:
-        fresh = content.read(BLOCK_BYTES)
+        # Read straight into the block: at a gigabyte a second, another copy would show.
+        start = parser.header + carried
+        block = bytearray(len(start) + BLOCK_BYTES)
+        block[: len(start)] = start
+        fresh = content.read_into(memoryview(block)[len(start) :])
         if not fresh and not carried:
             return
-        cut = fresh.rfind(newline) + 1
-        block = b"".join((parser.header, carried, memoryview(fresh)[:cut]))
-        carried = fresh[cut:]
-        if fresh and (not cut or b'"' in block):
-            end = _end_of_last_row(block, newline)
-            block, carried = block[:end], block[end:] + carried
+        del block[len(start) + fresh :]
+        end = _end_of_last_row(block, newline) if fresh else len(block)
+        carried = bytes(block[end:])
+        del block[end:]
         lines = _count(block, newline) - 1
         if len(carried) > limits.MAX_LINE_BYTES:
             raise _line_too_long(line + lines)
@@ -198,14 +201,14 @@ def _pieces(content: Content, carried: bytes, parser: _Parser, line: int) -> Ite
         line += lines
 
 
-def _count(block: bytes, character: bytes) -> int:
+def _count(block: bytearray, character: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
-def _end_of_last_row(block: bytes, newline: bytes) -> int:
+def _end_of_last_row(block: bytearray, newline: bytes) -> int:
     """Find the last line end that is not inside quotes."""
     end = block.rfind(newline) + 1
-    if _count(block[:end], b'"') % 2 == 0:
+    if b'"' not in block or _count(block[:end], b'"') % 2 == 0:
         return end
     characters = np.frombuffer(block, np.uint8)
     quoted = np.logical_xor.accumulate(characters == ord('"'))

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, cast
@@ -33,10 +34,18 @@ class Content:
 
     def read(self, size: int) -> bytes:
         block = self._stream.read(size)
-        self._bytes_read += len(block)
+        self._count(len(block))
+        return block
+
+    def read_into(self, buffer: memoryview) -> int:
+        size = cast(BufferedIOBase, self._stream).readinto(buffer)
+        self._count(size)
+        return size
+
+    def _count(self, size: int) -> None:
+        self._bytes_read += size
         if self.packed:
             check_unpacked_size(self._bytes_read)
-        return block
 
     def seekable_file(self) -> IO[bytes]:
         """Return the content for a format that is read out of order. Packed content goes through a temporary file."""

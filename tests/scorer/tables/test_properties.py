@@ -76,7 +76,7 @@ near_edges = st.builds(
 @given(st.lists(near_edges | st.integers(-(2**65), 2**65), min_size=1, max_size=3), st.sampled_from(["", ".0", "\r"]))
 def test_the_integer_short_cut_is_exact_or_declines(numbers, ending):
     block = b"header\n" + "".join(f"5;{number}{ending}\n" for number in numbers).encode()
-    columns = parse_integers(block, 7, len(numbers), 2, ";")
+    columns = parse_integers(bytearray(block), 7, len(numbers), 2, ";")
     fits = (min(numbers) >= -(2**63) and max(numbers) < 2**63) or (min(numbers) >= 0 and max(numbers) < 2**64)
     assert (columns and columns[1].tolist()) == (numbers if fits else None)
 
@@ -85,4 +85,4 @@ def test_the_integer_short_cut_is_exact_or_declines(numbers, ending):
     "line", ["", "1", "1,", ",1", "1,2,3", "-,1", "1,2x", "1,2.5", "1,2.05", "1, 2", "1,²", "1,--2"]
 )
 def test_the_integer_short_cut_declines_anything_else(line):
-    assert parse_integers(f"a_header\n{line}\n".encode(), 9, 1, 2, ",") is None
+    assert parse_integers(bytearray(f"a_header\n{line}\n".encode()), 9, 1, 2, ",") is None
