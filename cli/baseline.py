@@ -6,15 +6,21 @@ from typing import Any
 import click
 
 from caloarena.baselines.registry import entries, get_entry
+from caloarena.cli.evaluate import evaluate
 from caloarena.cli.heads import compare_heads
-from caloarena.cli.options import device_option, seed_option, set_option, with_seed
+from caloarena.cli.options import (
+    EXISTING_FILE,
+    OUTPUT_FILE,
+    device_option,
+    model_option,
+    seed_option,
+    set_option,
+    with_seed,
+)
 from caloarena.cli.output import json_option, print_json, print_table, progress_bars, say
 
-INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
-
-@click.group(commands=[compare_heads])
+@click.group(commands=[evaluate, compare_heads])
 def baseline() -> None:
     """List, train and run the reference solutions."""
 
@@ -46,7 +52,7 @@ def list_baselines(as_json: bool) -> None:
 
 @baseline.command()
 @click.argument("name")
-@click.option("--model", type=INPUT_FILE, help="A model from `baseline train`.  [default: the shipped one]")
+@model_option
 @json_option
 def show(name: str, model: Path | None, as_json: bool) -> None:
     """Show a baseline's settings, and what its training reported."""
@@ -62,9 +68,9 @@ def show(name: str, model: Path | None, as_json: bool) -> None:
 
 @baseline.command()
 @click.argument("name")
-@click.argument("train_files", nargs=-1, required=True, type=INPUT_FILE)
+@click.argument("train_files", nargs=-1, required=True, type=EXISTING_FILE)
 @click.option("--out", required=True, type=OUTPUT_FILE, help="The model file to write (safetensors).")
-@click.option("--resume", type=INPUT_FILE, help="Train this model further, with its settings.")
+@click.option("--resume", type=EXISTING_FILE, help="Train this model further, with its settings.")
 @seed_option
 @device_option
 @set_option
@@ -98,9 +104,9 @@ def train(
 
 @baseline.command()
 @click.argument("name")
-@click.argument("test_file", type=INPUT_FILE)
+@click.argument("test_file", type=EXISTING_FILE)
 @click.option("--out", required=True, type=OUTPUT_FILE, help="The submission to write: .csv, .csv.gz or .parquet.")
-@click.option("--model", type=INPUT_FILE, help="A model from `baseline train`.  [default: the shipped one]")
+@model_option
 @seed_option
 @device_option
 @set_option
