@@ -4,7 +4,7 @@ from typing import Any
 
 from caloarena.app.clock import iso
 from caloarena.app.links import public_link
-from caloarena.app.models import Competition, Round, Team
+from caloarena.app.models import Competition, Round, Team, User
 from caloarena.app.rules.quota import quota_of
 from caloarena.app.rules.results import Result
 from caloarena.app.rules.viewers import Viewer
@@ -35,7 +35,7 @@ def competition_detail(viewer: Viewer) -> Reply:
         "merge_deadline": iso(competition.merge_deadline),
         "rules": next(page.body for page in competition.pages if page.slug == "rules"),
         "rounds": [_round(round_) for round_ in viewer.rounds],
-        "team": own_team(viewer.team) if viewer.team else None,
+        "team": own_team(viewer.team, viewer.account) if viewer.team else None,
     }
 
 
@@ -51,8 +51,8 @@ def _round(round_: Round) -> Reply:
     }
 
 
-def own_team(team: Team) -> Reply:
-    quota = quota_of(team)
+def own_team(team: Team, user: User) -> Reply:
+    quota = quota_of(team, user)
     return {
         "name": team.name,
         "members": [member.user.name for member in team.members],

@@ -36,7 +36,7 @@ def show(viewer: Viewer) -> ResponseReturnValue:
 @routes.post("/<slug>/join")
 @access.signed_in
 def join(user: User, slug: str) -> ResponseReturnValue:
-    return {"team": replies.own_team(teams.join(user, slug, json_body(Joining).invite))}
+    return {"team": replies.own_team(teams.join(user, slug, json_body(Joining).invite), user)}
 
 
 @routes.get("/<slug>/files")

@@ -5,16 +5,18 @@ from flask.typing import ResponseReturnValue
 
 from caloarena.app import access
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import boards
-from caloarena.app.rules.viewers import Viewer
+from caloarena.app.rules import boards, viewers
 
 routes = Blueprint("leaderboard", __name__)
 
 
 @routes.get("/competitions/<slug>/leaderboard")
-@access.onlooker
-def show(viewer: Viewer) -> ResponseReturnValue:
-    snapshot = boards.board_of(viewer.round(round_number()), request.args.get("split", "public"))
+@access.anyone  # both ways to a board check who may see it
+def show(slug: str) -> ResponseReturnValue:
+    snapshot = None if request.query_string else boards.current_public_board(access.request_token(), slug)
+    if snapshot is None:
+        round_ = viewers.view(access.optional_user(), slug).round(round_number())
+        snapshot = boards.board_of(round_, request.args.get("split", "public"))
     headers = {"ETag": f'W/"{snapshot.revision}"', "Cache-Control": "private, no-cache", "Vary": "Accept-Encoding"}
     if request.if_none_match.contains_weak(snapshot.revision):
         return Response(status=304, headers=headers)

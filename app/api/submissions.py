@@ -23,7 +23,7 @@ class Finals(BaseModel):
 @access.takes_upload()
 def create(viewer: Viewer) -> ResponseReturnValue:
     round_ = viewer.round(round_number())
-    submissions.check_can_submit(viewer.team, round_)
+    submissions.check_can_submit(viewer.account, round_)
     submission = submissions.submit(viewer.account, round_, required_upload(), request.form.get("note", ""))
     return {"id": submission.id}, 202, {"Location": url_for(".show", submission_id=submission.id)}
 

@@ -44,15 +44,16 @@ class Member(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True, index=True)
     team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)
     accepted_rules_at: Mapped[datetime] = mapped_column(default=clock.now)
+    sits_out_until: Mapped[datetime | None]  # after leaving a team that had submitted
 
     team: Mapped[Team] = relationship(back_populates="members")
     user: Mapped[User] = relationship(lazy="joined")
 
 
-class QuotaChange(Base):
-    """More or fewer submissions for one team, on the UTC day of `created_at`."""
+class Grant(Base):
+    """Extra submissions for one team, on the UTC day of `created_at`."""
 
-    __tablename__ = "quota_changes"
+    __tablename__ = "grants"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)

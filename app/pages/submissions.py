@@ -25,12 +25,14 @@ def index(viewer: Viewer) -> ResponseReturnValue:
     if round_ is None or team is None:
         return render(viewer, "competition/submissions.html", results=[], refusal="Join this competition to submit.")
     try:
-        submissions.check_can_submit(team, round_)
+        submissions.check_can_submit(viewer.account, round_)
         refusal = None
     except RuleError as error:
         refusal = str(error)
     own = results.results_of(round_, team)
-    return render(viewer, "competition/submissions.html", results=own, quota=quota.quota_of(team), refusal=refusal)
+    return render(
+        viewer, "competition/submissions.html", results=own, quota=quota.quota_of(team, viewer.user), refusal=refusal
+    )
 
 
 @routes.post("/competitions/<slug>/submissions")

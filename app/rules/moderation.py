@@ -8,7 +8,7 @@ from sqlalchemy.orm import joinedload, subqueryload
 
 from caloarena.app.database import db
 from caloarena.app.links import public_link
-from caloarena.app.models import Competition, Member, Organizer, QuotaChange, Round, Score, Submission, Team, User
+from caloarena.app.models import Competition, Grant, Member, Organizer, Round, Score, Submission, Team, User
 from caloarena.app.rules import accounts, jobs, teams, text
 from caloarena.app.rules.changes import Actor, organize
 from caloarena.app.rules.errors import ForbiddenError, NotFoundError, RuleError
@@ -31,11 +31,13 @@ def get_team(competition: Competition, team: int | str) -> Team:
 
 
 def grant_submissions(actor: Actor, team: Team, count: int) -> None:
-    """Raise a team's limit until the next reset."""
+    """Raise a team's limit until the next reset, for members who have just left another team too."""
     if not 1 <= count <= 1000:
         raise RuleError("Grant between 1 and 1,000 submissions.")
     organize(actor, team.competition, f"Gave {team.name} {count} extra submissions for today.")
-    db.session.add(QuotaChange(team_id=team.id, amount=count))
+    db.session.add(Grant(team_id=team.id, amount=count))
+    for member in team.members:
+        member.sits_out_until = None
     db.session.commit()
 
 

@@ -50,12 +50,13 @@ def schedule(actor: Actor, round_: Round, changes: Mapping[str, Any]) -> None:
     organize(actor, round_.competition, f"Changed {round_.name}: {_listed(changes)}.")
     if round_.is_revealed and changes.keys() & set(DATES):
         raise ConflictError("The private scores of this round are out, so its dates can no longer change.")
+    opens, closes, reveals = (changes.get(date, getattr(round_, date)) for date in DATES)
+    if closes and not (opens and opens <= closes):
+        raise RuleError("A round has to open before it closes.")
+    if reveals and not (closes and closes <= reveals):
+        raise RuleError("A round has to close before its private scores are revealed.")
     for name, value in changes.items():
         setattr(round_, name, text.line(value, "The round's name", 60) if name == "name" else value)
-    if round_.closes_at and not (round_.opens_at and round_.opens_at <= round_.closes_at):
-        raise RuleError("A round has to open before it closes.")
-    if round_.reveals_at and not (round_.closes_at and round_.closes_at <= round_.reveals_at):
-        raise RuleError("A round has to close before its private scores are revealed.")
     jobs.refresh_boards(round_.competition)
     db.session.commit()
 

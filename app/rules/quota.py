@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.models import QuotaChange, Submission, Team
+from caloarena.app.models import Grant, Submission, Team, User
 from caloarena.app.rules.errors import LimitError
 
 # Invalid files are free, so they need a cap of their own.
@@ -20,39 +20,45 @@ class Quota:
     used: int
     invalid: int
     resets_at: datetime
+    sits_out: bool
 
     @property
     def left(self) -> int:
-        return max(0, self.limit - self.used)
+        return 0 if self.sits_out else max(0, self.limit - self.used)
 
     def require_room(self) -> None:
         wait = (self.resets_at - clock.now()).total_seconds()
         reset = f"The limit resets at 00:00 UTC, in {wait // 3600:.0f} h {wait % 3600 // 60:.0f} min."
+        if self.sits_out:
+            raise LimitError(f"You left a team today, and its allowance stayed with it. {reset}", retry_after=wait)
         if not self.left:
             raise LimitError(f"Your team has no submissions left today. {reset}", retry_after=wait)
         if self.invalid >= INVALID_PER_DAY:
             raise LimitError(f"Your team has sent {self.invalid} invalid files today. {reset}", retry_after=wait)
 
 
-def quota_of(team: Team, moment: datetime | None = None) -> Quota:
+def quota_of(team: Team, user: User | None = None, moment: datetime | None = None) -> Quota:
+    """Return a team's allowance for the day, as it applies to one of its members if one is given."""
     start = clock.start_of_day(moment or clock.now())
     end = start + timedelta(days=1)
+    is_invalid = Submission.failure.in_(("invalid", "too_costly"))
     used, invalid = db.session.execute(
-        select(func.count().filter(Submission.is_charged), func.count().filter(Submission.failure == "invalid")).where(
+        select(func.count().filter(Submission.is_charged), func.count().filter(is_invalid)).where(
             Submission.team_id == team.id, Submission.created_at >= start, Submission.created_at < end
         )
     ).one()
-    change = db.session.scalar(
-        select(func.sum(QuotaChange.amount)).where(
-            QuotaChange.team_id == team.id, QuotaChange.created_at >= start, QuotaChange.created_at < end
+    extra = db.session.scalar(
+        select(func.sum(Grant.amount)).where(
+            Grant.team_id == team.id, Grant.created_at >= start, Grant.created_at < end
         )
     )
-    return Quota(max(0, team.competition.daily_limit + (change or 0)), used, invalid, end)
+    sits_out = any(each.user is user and each.sits_out_until == end for each in team.members)
+    return Quota(team.competition.daily_limit + (extra or 0), used, invalid, end, sits_out)
 
 
 def used_in_all(*teams: Team) -> int:
     """Count the teams' submissions since the start, less those that organizers granted on top of the limit."""
     ids = [team.id for team in teams]
     used = db.session.scalar(select(func.count()).where(Submission.team_id.in_(ids), Submission.is_charged))
-    granted = select(func.sum(QuotaChange.amount)).where(QuotaChange.team_id.in_(ids), QuotaChange.amount > 0)
+    granted = select(func.sum(Grant.amount)).where(Grant.team_id.in_(ids))
     return (used or 0) - (db.session.scalar(granted) or 0)

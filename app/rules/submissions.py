@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.models import Round, Submission, Team, User
+from caloarena.app.models import Round, Submission, User
 from caloarena.app.rules import jobs, quota, teams, text
 from caloarena.app.rules.changes import lock
 from caloarena.app.rules.errors import ForbiddenError, NotFoundError, RuleError
@@ -29,14 +29,14 @@ class Upload:
     name: str
 
 
-def check_can_submit(team: Team | None, round_: Round, moment: datetime | None = None) -> None:
+def check_can_submit(user: User, round_: Round, moment: datetime | None = None) -> None:
     """Refuse where a submission would be refused. Call it before an upload too, to spare the wait."""
-    team, moment = teams.active_team(team), moment or clock.now()
+    team, moment = teams.active_team(team_of(user, round_.competition)), moment or clock.now()
     if not round_.has_opened and not team.is_benchmark:
         raise ForbiddenError("This round has not opened yet.")
     if round_.closes_at and moment >= round_.closes_at and not round_.competition.accepts_late:
         raise ForbiddenError("The deadline has passed, and this competition takes no late submissions.")
-    quota.quota_of(team, moment).require_room()
+    quota.quota_of(team, user, moment).require_room()
 
 
 def submit(user: User, round_: Round, upload: Upload, note: str = "") -> Submission:
@@ -44,7 +44,7 @@ def submit(user: User, round_: Round, upload: Upload, note: str = "") -> Submiss
     received = clock.now()
     with _stored(upload, round_, note, received) as submission:
         team = teams.locked_team(user, round_.competition)
-        check_can_submit(team, round_, received)
+        check_can_submit(user, round_, received)
         submission.team_id, submission.user_id = team.id, user.id
     return submission
 

@@ -6,7 +6,7 @@ from sqlalchemy import delete, exists, select, update
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.models import Competition, Invite, Member, QuotaChange, Submission, Team, User, Writeup
+from caloarena.app.models import Competition, Grant, Invite, Member, Submission, Team, User, Writeup
 from caloarena.app.models.teams import new_join_code
 from caloarena.app.rules import jobs, quota, text
 from caloarena.app.rules.changes import lock, organizes
@@ -67,7 +67,7 @@ def merge(user: User, competition: Competition, join_code: str) -> Team:
     for pick in sorted(picks, key=lambda pick: pick.team_id != host.id):
         kept[pick.round_id] = kept.get(pick.round_id, 0) + 1
         pick.is_final = kept[pick.round_id] <= competition.final_count
-    for table in (Member, Submission, QuotaChange, Writeup):
+    for table in (Member, Submission, Grant, Writeup):
         db.session.execute(update(table).where(table.team_id == team.id).values(team_id=host.id))
     db.session.execute(delete(Team).where(Team.id == team.id))
     jobs.refresh_boards(competition)
@@ -82,9 +82,10 @@ def leave(user: User, competition: Competition) -> Team:
         raise RuleError("You are your team's only member.")
     has_submitted = db.session.scalar(select(exists().where(Submission.team_id == team.id, Submission.is_charged)))
     alone = _team_of_one(user, competition)
-    if has_submitted or quota.quota_of(team).limit < competition.daily_limit:
-        db.session.add(QuotaChange(team_id=alone.id, amount=-competition.daily_limit))
-    db.session.get_one(Member, (competition.id, user.id)).team = alone
+    member = db.session.get_one(Member, (competition.id, user.id))
+    member.team = alone
+    if has_submitted:
+        member.sits_out_until = quota.quota_of(team).resets_at
     team.join_code = new_join_code()
     jobs.refresh_boards(competition)
     db.session.commit()

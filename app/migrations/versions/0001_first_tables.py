@@ -9,6 +9,12 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "allowances",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("full_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_allowances")),
+    )
+    op.create_table(
         "competitions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("slug", sa.Text(), nullable=False),
@@ -169,11 +175,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("round_id", "split", name=op.f("pk_boards")),
     )
     op.create_table(
+        "grants",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("team_id", sa.Integer(), nullable=False),
+        sa.Column("amount", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_grants_team_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_grants")),
+    )
+    op.create_index(op.f("ix_grants_team_id"), "grants", ["team_id"], unique=False)
+    op.create_table(
         "members",
         sa.Column("competition_id", sa.Integer(), nullable=False),
         sa.Column("user_id", sa.Integer(), nullable=False),
         sa.Column("team_id", sa.Integer(), nullable=False),
         sa.Column("accepted_rules_at", sa.DateTime(), nullable=False),
+        sa.Column("sits_out_until", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["competition_id"], ["competitions.id"], name=op.f("fk_members_competition_id")),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_members_team_id")),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_members_user_id")),
@@ -181,16 +198,6 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_members_team_id"), "members", ["team_id"], unique=False)
     op.create_index(op.f("ix_members_user_id"), "members", ["user_id"], unique=False)
-    op.create_table(
-        "quota_changes",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("team_id", sa.Integer(), nullable=False),
-        sa.Column("amount", sa.Integer(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_quota_changes_team_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_quota_changes")),
-    )
-    op.create_index(op.f("ix_quota_changes_team_id"), "quota_changes", ["team_id"], unique=False)
     op.create_table(
         "scorings",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -219,6 +226,7 @@ def upgrade() -> None:
         sa.Column("file_name", sa.Text(), nullable=False),
         sa.Column("file_bytes", sa.BigInteger(), nullable=False),
         sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("failure", sa.Text(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
@@ -266,6 +274,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["competition_id"], ["competitions.id"], name=op.f("fk_jobs_competition_id")),
         sa.ForeignKeyConstraint(["scoring_id"], ["scorings.id"], name=op.f("fk_jobs_scoring_id")),
         sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name=op.f("fk_jobs_submission_id")),
