@@ -1,13 +1,17 @@
 """Fixtures for the platform's tests, which run on SQLite and on PostgreSQL."""
 
+from datetime import timedelta
+
 import pytest
 
+from caloarena.app import clock
 from caloarena.app.database import db
 from caloarena.app.settings import Settings
 from tests.support.arena import Arena
 from tests.support.bundles import small_bundle
 from tests.support.server import Server
 from tests.support.services import Postgres, Redis
+from tests.support.time_travel import travel
 
 
 @pytest.fixture(scope="session")
@@ -48,3 +52,9 @@ def embedded_server(tmp_path_factory):
     """One running server for every test that needs no special one. Tests choose slugs and names of their own."""
     with Server(tmp_path_factory.mktemp("server") / "home") as server:
         yield server
+
+
+@pytest.fixture
+def noon(monkeypatch):
+    """Run at midday UTC, so that no daily limit resets during the test."""
+    travel(monkeypatch, to=clock.start_of_day(clock.now()) + timedelta(hours=12))
