@@ -8,6 +8,7 @@ import click
 from caloarena.baselines.registry import entries, get_entry
 from caloarena.cli.evaluate import evaluate
 from caloarena.cli.heads import compare_heads
+from caloarena.cli.layer_study import layer_study
 from caloarena.cli.options import (
     EXISTING_FILE,
     OUTPUT_FILE,
@@ -20,7 +21,7 @@ from caloarena.cli.options import (
 from caloarena.cli.output import json_option, print_json, print_table, progress_bars, say
 
 
-@click.group(commands=[evaluate, compare_heads])
+@click.group(commands=[evaluate, compare_heads, layer_study])
 def baseline() -> None:
     """List, train and run the reference solutions."""
 

@@ -13,13 +13,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from caloarena.baselines.base import Baseline
 from caloarena.baselines.clustering.event import Event, Labels, split_events
 from caloarena.baselines.clustering.reading import Columns, count_rows, file_columns, frame_columns
+from caloarena.baselines.parallel import map_in_processes, map_in_threads
 from caloarena.data.library.showers import ShowerLibrary, are_libraries
 from caloarena.data.overlay import overlay_batches
 from caloarena.data.preparer import Progress
@@ -67,27 +67,32 @@ class ClusteringBaseline(Baseline):
 
     def predict(self, test: pd.DataFrame) -> pd.DataFrame:
         """Return `uniqueID` and `clusterID`, row by row. Without `uniqueID`, rows are numbered from 0."""
-        hits = frame_columns(test, labelled=False)
-        (submission,) = self._submissions([hits], len(test))
+        (submission,) = self._submissions([frame_columns(test, labelled=False)], len(test))
         return submission.set_axis(test.index)
 
     def predict_file(self, path: Path) -> Iterator[pd.DataFrame]:
         return self._submissions(file_columns(path, labelled=False), count_rows(path))
 
+    def evaluate_file(self, path: Path) -> dict[str, Any]:
+        from caloarena.baselines.clustering.evaluation import evaluate
+
+        return evaluate(self._label(file_columns(path, labelled=True), count_rows(path)))
+
     def cluster_all(self, events: Iterable[Event]) -> Iterator[Labels]:
         """Yield each event's labels in order, reading only a little ahead."""
         remaining = iter(events)
-        tasks = iter(lambda: list(islice(remaining, self.events_per_task)), [])
-        first = list(islice(tasks, self.tasks_worth_sharing))
-        workers = self.workers() if len(first) == self.tasks_worth_sharing else 1
-        quiet = replace(self, progress=Progress())
-        pool = Parallel(
-            workers, prefer="threads" if self.releases_gil else "processes", return_as="generator", max_nbytes=None
-        )
+        later = iter(lambda: list(islice(remaining, self.events_per_task)), [])
+        first = list(islice(later, self.tasks_worth_sharing))
+        tasks = chain(first, later)
         # An event is too small for a library's own threads to help.
         with threadpool_limits(1):
-            for labels in pool(delayed(quiet.cluster_several)(task) for task in chain(first, tasks)):
-                yield from labels
+            if self.workers() == 1 or len(first) < self.tasks_worth_sharing:
+                results: Iterator[list[Labels]] = map(self.cluster_several, tasks)
+            elif self.releases_gil:
+                results = map_in_threads(self.cluster_several, tasks, self.workers())
+            else:
+                results = map_in_processes(replace(self, progress=Progress()).cluster_several, tasks, self.workers())
+            yield from chain.from_iterable(results)
 
     def cluster_several(self, events: Sequence[Event]) -> list[Labels]:
         return [self.cluster(event) for event in events]
@@ -105,14 +110,22 @@ class ClusteringBaseline(Baseline):
         self.learn(chosen)
 
     def _submissions(self, batches: Iterable[Columns], total_rows: int) -> Iterator[pd.DataFrame]:
-        # The pool reads ahead of the labels that it returns, so the batches' ids wait here.
-        waiting: deque[tuple[NDArray[Any] | None, NDArray[np.intp]]] = deque()
+        done = 0
+        for hits, clusters in self._label(batches, total_rows):
+            ids = hits["uniqueID"] if "uniqueID" in hits else np.arange(done, done + len(clusters))
+            yield pd.DataFrame({"uniqueID": ids, "clusterID": clusters})
+            done += len(clusters)
+
+    def _label(self, batches: Iterable[Columns], total_rows: int) -> Iterator[tuple[Columns, Labels]]:
+        """Yield each batch with the labels of its rows. Any truth in it is kept from the algorithm."""
+        # The workers read ahead of the labels that they return, so batches wait here.
+        waiting: deque[tuple[Columns, NDArray[np.intp]]] = deque()
 
         def events() -> Iterator[Event]:
             for hits in batches:
-                batch, rows = split_events(hits)
+                batch, rows = split_events({name: hits[name] for name in hits.keys() - {"clusterID"}})
                 if batch:
-                    waiting.append((hits.get("uniqueID"), rows))
+                    waiting.append((hits, rows))
                     yield from batch
 
         labelled, held, done = [], 0, 0
@@ -120,13 +133,13 @@ class ClusteringBaseline(Baseline):
             labelled.append(labels)
             held += len(labels)
             self.progress.update("Clustering hits", done + held, total_rows)
-            ids, rows = waiting[0]
-            if held == len(rows):
+            if held == len(waiting[0][1]):
+                hits, rows = waiting.popleft()
                 clusters = np.empty(held, np.int32)
                 clusters[rows] = np.concatenate(labelled)
-                ids = np.arange(done, done + held) if ids is None else ids
-                yield pd.DataFrame({"uniqueID": ids, "clusterID": clusters}, copy=False)
-                waiting.popleft()
+                yield hits, clusters
                 labelled, held, done = [], 0, done + held
+        if held or waiting:
+            raise ValueError(f"{type(self).__name__}.cluster must return one label for each hit.")
         if not done:
             raise InputError("There are no hits to cluster.")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caloarena.baselines.clustering.event import Floats
-from caloarena.scorer.jit import kernel
+from caloarena.scorer.jit import kernel, summing_kernel
 
 
 @kernel
@@ -34,13 +34,15 @@ def kmeans_plus_plus(columns: Floats, weights: Floats, k: int, seed: int) -> NDA
     return centres
 
 
-@kernel
+@summing_kernel
 def _cost_with(columns: Floats, weights: Floats, centre: int, cost: Floats, new_cost: Floats) -> float:
     new_cost[:] = 0
     for axis in range(len(columns)):
         column, origin = columns[axis], columns[axis, centre]
         for point in range(len(cost)):
             new_cost[point] += (column[point] - origin) ** 2
+    inertia = 0.0
     for point in range(len(cost)):
         new_cost[point] = min(cost[point], weights[point] * new_cost[point])
-    return float(new_cost @ np.ones_like(new_cost))
+        inertia += new_cost[point]
+    return inertia

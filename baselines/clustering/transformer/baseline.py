@@ -2,26 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import torch
 
-from caloarena.baselines.clustering.base import ClusteringBaseline
 from caloarena.baselines.clustering.event import Event, Floats, Labels
+from caloarena.baselines.clustering.neural import NeuralBaseline
 from caloarena.baselines.clustering.transformer.examples import overlaid_batch, stored_batch
 from caloarena.baselines.clustering.transformer.inputs import Hits
 from caloarena.baselines.clustering.transformer.linkage import link
 from caloarena.baselines.clustering.transformer.network import Encoding, ShowerNetwork
 from caloarena.baselines.clustering.transformer.training import SOFT_SAMPLE, MakeBatch, train
-from caloarena.baselines.networks import autocast, choose_device, restore, weights_of
+from caloarena.baselines.networks import autocast, restore
 from caloarena.data.library.showers import ShowerLibrary
 
 
 @dataclass(kw_only=True, eq=False)
-class Transformer(ClusteringBaseline):
-    """`hold_out` keeps the showers whose number is 1 modulo it out of training, to choose settings on."""
+class Transformer(NeuralBaseline[ShowerNetwork]):
+    """
+    threshold: two clusters merge while their hits' mean probability of sharing a particle is above this.
+    use_time: read `T` where a file has it.
+    hold_out: showers whose number is 1 modulo this are kept out of training, to choose settings on.
+    steps, minutes: training ends at whichever comes first.
+    batch_size: events per step. 0 means 128 on a GPU and 8 on a CPU.
+    """
 
     threshold: float = 0.5
     use_time: bool = True
@@ -34,9 +40,10 @@ class Transformer(ClusteringBaseline):
     hold_out: int = 21
     steps: int = 30_000
     minutes: float = 10.0
-    batch_size: int = 8
+    batch_size: int = 0
     learning_rate: float = 0.003
 
+    resumable: ClassVar[bool] = True
     events_per_task: ClassVar[int] = 8
     tasks_worth_sharing: ClassVar[int] = 2
     releases_gil: ClassVar[bool] = True
@@ -44,26 +51,31 @@ class Transformer(ClusteringBaseline):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("threshold", "tokens", "width", "token_blocks", "soft_blocks", "cell_cm", "hold_out")
-        self.require_positive("steps", "minutes", "batch_size", "learning_rate")
+        self.require_positive("steps", "minutes", "learning_rate")
+        self.require_positive("batch_size", or_zero=True)
 
-    @cached_property
-    def network(self) -> ShowerNetwork:
-        """The trained network, on this baseline's device."""
-        return restore(self._new_network(), self.weights).to(choose_device(self.device))
+    def new_network(self) -> ShowerNetwork:
+        return ShowerNetwork(
+            tokens=self.tokens,
+            width=self.width,
+            token_blocks=self.token_blocks,
+            soft_blocks=self.soft_blocks,
+            cell_cm=self.cell_cm,
+        )
 
     def learn(self, events: Sequence[Event]) -> None:
-        self._train(partial(stored_batch, events, self.batch_size, self.tokens + SOFT_SAMPLE))
+        self._train(partial(stored_batch, events, *self._batch_shape()))
 
     def learn_from_showers(self, library: ShowerLibrary) -> None:
         library = library.where(library.numbers % self.hold_out != 1)
-        self._train(partial(overlaid_batch, library, self.batch_size, self.tokens + SOFT_SAMPLE))
+        self._train(partial(overlaid_batch, library, *self._batch_shape()))
         self.report["showers"] = len(library)
 
     def cluster(self, event: Event) -> Labels:
         return self.cluster_several([event])[0]
 
     def cluster_several(self, events: Sequence[Event]) -> list[Labels]:
-        device = self.network.pair_bias.device
+        device = self.torch_device
         # A CPU is quickest on one unpadded event, which stays in its cache.
         batches = [[event] for event in events] if device.type == "cpu" else [events]
         with torch.inference_mode(), autocast(device):
@@ -94,19 +106,13 @@ class Transformer(ClusteringBaseline):
             shares = torch.from_numpy(members / members.sum(0)).to(same.device)
             return (same @ shares).argmax(1).cpu().numpy()
 
-    def _new_network(self) -> ShowerNetwork:
-        return ShowerNetwork(
-            tokens=self.tokens,
-            width=self.width,
-            token_blocks=self.token_blocks,
-            soft_blocks=self.soft_blocks,
-            cell_cm=self.cell_cm,
-        )
+    def _batch_shape(self) -> tuple[int, int]:
+        return self.batch_size or (128 if self.torch_device.type == "cuda" else 8), self.tokens + SOFT_SAMPLE
 
     def _train(self, make_batch: MakeBatch) -> None:
-        torch.manual_seed(self.seed)
-        network = self._new_network().to(choose_device(self.device))
+        network = self.start_training()
+        if self.weights:
+            restore(network, self.weights)
         schedule = {"steps": self.steps, "minutes": self.minutes, "rate": self.learning_rate}
         self.report = train(network, make_batch, **schedule, seed=self.seed, progress=self.progress)
-        self.weights = weights_of(network, half=True)
-        vars(self).pop("network", None)
+        self.keep(network, half=True)

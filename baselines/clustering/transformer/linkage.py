@@ -24,17 +24,14 @@ def link(same: Floats, weights: Floats, threshold: float) -> NDArray[np.int64]:
             one, other = start, np.argmax(same[start])
             while same[other].max() > same[one, other]:
                 one, other = other, np.argmax(same[other])
-            if same[one, other] <= threshold:
-                is_open[one] = False
-                same[:, one] = -1
-                continue
-            total = weights[one] + weights[other]
-            for third in range(count):
-                if is_open[third]:
-                    mean = (weights[one] * same[one, third] + weights[other] * same[other, third]) / total
-                    same[one, third] = same[third, one] = mean
-                    same[third, other] = -1
-                if labels[third] == other:
-                    labels[third] = one
-            same[one, one], weights[one], is_open[other] = -1, total, False
+            if same[one, other] > threshold:
+                total = weights[one] + weights[other]
+                same[one] = same[:, one] = (weights[one] * same[one] + weights[other] * same[other]) / total
+                same[one, one], weights[one] = -1, total
+                labels[labels == other] = one
+                closed = other
+            else:
+                closed = one
+            same[closed] = same[:, closed] = -1
+            is_open[closed] = False
     return labels

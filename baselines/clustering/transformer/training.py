@@ -3,7 +3,6 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import numpy as np
@@ -16,6 +15,7 @@ from caloarena.baselines.clustering.transformer.inputs import SLOPE_UNIT, Hits
 from caloarena.baselines.clustering.transformer.network import Encoding, ShowerNetwork
 from caloarena.baselines.clustering.transformer.optimizer import Optimizer
 from caloarena.baselines.networks import autocast
+from caloarena.baselines.parallel import map_in_threads
 from caloarena.data.preparer import Progress
 from caloarena.scorer.jit import core_count
 
@@ -77,12 +77,7 @@ def _batches(make_batch: MakeBatch, seed: int, device: torch.device) -> Iterator
             return batch
         return Batch(Hits(*map(Tensor.pin_memory, batch.hits)), batch.truth.pin_memory(), batch.particles)
 
-    workers = min(6, core_count())
-    with ThreadPoolExecutor(workers) as pool:
-        ahead = deque(pool.submit(make, index) for index in range(workers))
-        for index in count(workers):
-            ahead.append(pool.submit(make, index))
-            yield ahead.popleft().result()
+    return map_in_threads(make, count(), min(6, core_count()))
 
 
 def _sample(network: ShowerNetwork, hits: Hits) -> tuple[Tensor, Tensor]:
