@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from caloarena.baselines.base import Baseline
 from caloarena.baselines.energy.frames import from_frame
-from caloarena.data.energy.corruptions import Mask
+from caloarena.data.energy.corruptions import Mask, corrupt, default_scenarios, layer_failures
 from caloarena.data.energy.demo import is_reserved
 from caloarena.data.energy.geometry import Geometry, default_geometry, parse_geometry, read_geometry
 from caloarena.data.energy.showers import Showers, Voxels, common_geometry, fingerprints, open_showers, read_showers
+from caloarena.scorer.energy.metrics import average, residual_metrics, residuals
 from caloarena.scorer.errors import InputError
 
 Energies = NDArray[np.floating]
@@ -80,6 +81,24 @@ class EnergyBaseline(Baseline):
                 yield pd.DataFrame({"id": batch.ids, "energy": estimate(batch.voxels, batch.mask)})
                 done += len(batch)
                 self.progress.update("Estimating energies", done, file.events)
+
+    def evaluate_file(self, path: Path) -> dict[str, Any]:
+        """Put every shower of a labelled file through every default scenario."""
+        with open_showers(path, labelled=True) as file:
+            self._check_voxels(file.voxels)
+            geometry = self.geometry if self.weights else file.geometry(self.binning or None)
+            relative: dict[str, list[NDArray[np.float64]]] = {name: [] for name in default_scenarios(geometry)}
+            estimate, rng, done = self.estimator(), np.random.default_rng(self.seed), 0
+            for batch in file.batches():
+                for name, parts in relative.items():
+                    parts.append(residuals(batch.gev, estimate(*corrupt(batch.voxels, geometry, name, seed=rng))))
+                    done += len(batch)
+                    self.progress.update("Evaluating scenarios", done, file.events * len(relative))
+        results = {name: residual_metrics(np.concatenate(parts)) for name, parts in relative.items()}
+        overall = average(list(results.values()))
+        layers = average([results[name] for name in layer_failures(geometry)])
+        by_kind = {"clean_rmae": results["clean"]["rmae"], "layer_rmae": layers["rmae"], "events": file.events}
+        return {"score": overall.pop("rmae")} | overall | by_kind
 
     def _check_voxels(self, voxels: int) -> None:
         if self.weights and voxels != self.geometry.voxels:

@@ -171,16 +171,29 @@ class ShowerWriter:
                     compression="gzip",
                     compression_opts=1,
                 )
-            dataset = self._file[name]
-            start = len(dataset)
-            dataset.resize(start + len(rows), axis=0)
-            dataset[start:] = rows
+            _extend(self._file[name], rows)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+
+
+def _extend(dataset: h5py.Dataset, rows: NDArray[Any]) -> None:
+    """Compress whole chunks with ISA-L, several times quicker than HDF5's zlib. HDF5 takes the odd rows."""
+    from isal import isal_zlib
+
+    start, step = len(dataset), dataset.chunks[0]
+    dataset.resize(start + len(rows), axis=0)
+    rows = np.ascontiguousarray(rows, dataset.dtype)
+    cuts = range(-start % step, len(rows), step)
+    for piece in filter(len, np.split(rows, cuts)):
+        if len(piece) == step:
+            dataset.id.write_direct_chunk((start, 0)[: rows.ndim], isal_zlib.compress(piece.data, 2))
+        else:
+            dataset[start : start + len(piece)] = piece
+        start += len(piece)
 
 
 def write_showers(path: str | Path, voxels: NDArray[Any], incident: NDArray[Any], geometry: Geometry = PIONS) -> None:
