@@ -1,5 +1,6 @@
 """`caloarena simulate`: make showers that nobody else has."""
 
+import signal
 from pathlib import Path
 
 import click
@@ -41,6 +42,9 @@ def simulate(
     from caloarena.data.geant4.forward import Forward
     from caloarena.data.geant4.simulate import simulate as run
 
+    # A batch system's time limit then keeps the finished showers, as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
     chosen = Barrel(discrete) if detector == "barrel" else Forward()
     with progress_bars() as progress:
         seed = run(chosen, showers, out, seed=seed, jobs=jobs, datasets=datasets, progress=progress)
