@@ -60,6 +60,10 @@ class Truth(ABC):
     def save(self, folder: Path) -> None:
         """Write the truth into a bundle's private folder."""
 
+    def labels(self, sample_submission: Table) -> pl.DataFrame:
+        """Return the table that `corrected` takes, as it stands. It does not say which events are public."""
+        return self.tables(sample_submission)[0].drop("Usage")
+
     def corrected(self, solution: Table) -> Truth:
         """Return this truth with the labels of a solution table that has the same ids."""
         raise InputError("This task's truth cannot be corrected from a table. Give a new bundle instead.")

@@ -113,7 +113,7 @@ def store_corrected(round_: Round, truth: Path) -> str:
 def write_solution(round_: Round, out: Path) -> None:
     """Write the hidden labels for the operator to correct. Which events are public stays out of it."""
     bundle = stored_bundle(round_.scoring.bundle_key)
-    table = bundle.truth().tables(next(bundle.public.glob("sample_submission*")))[0].drop("Usage")
+    table = bundle.truth().labels(next(bundle.public.glob("sample_submission*")))
     table.write_parquet(out) if out.suffix == ".parquet" else table.write_csv(out)
     organize(None, round_.competition, f"Wrote out the truth of {round_.name}.")
     db.session.commit()

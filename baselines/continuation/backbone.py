@@ -1,8 +1,9 @@
 """The clustering `transformer` as a source of hit embeddings and shower axes."""
 
 import hashlib
-from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -11,9 +12,13 @@ from torch import Tensor, nn
 from caloarena.baselines.clustering.event import split_events
 from caloarena.baselines.clustering.transformer import inputs
 from caloarena.baselines.clustering.transformer.baseline import Transformer
+from caloarena.baselines.networks import autocast
 from caloarena.baselines.registry import get_entry
 from caloarena.scorer.continuation.hits import Hits, owners
 from caloarena.scorer.errors import InputError
+from caloarena.scorer.jit import core_count
+
+R = TypeVar("R")
 
 
 class Encoded(NamedTuple):
@@ -52,6 +57,21 @@ def pad(hits: Hits) -> tuple[inputs.Hits, Tensor]:
     return padded, torch.from_numpy(event * padded.energy.shape[1] + np.arange(len(hits)) - hits.offsets[event])
 
 
-def events_at_once(device: torch.device) -> int:
-    """A CPU is quickest on one unpadded event."""
-    return 1 if device.type == "cpu" else 16
+def map_events(work: Callable[[Hits, int], R], hits: Hits, device: torch.device) -> Iterator[R]:
+    """Yield `work(events, first hit)` for a few events at a time, in order and without gradients.
+
+    A CPU is quickest with an unpadded event on each core. PyTorch's own threads would wait for one another after
+    every small operation, which on a busy machine takes ten times as long.
+    """
+
+    def run(events: Hits, first: int) -> R:
+        with torch.inference_mode(), autocast(device):
+            return work(events, first)
+
+    size, workers = (1, core_count()) if device.type == "cpu" else (16, 2)
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield from pool.map(run, hits.batches(size), hits.offsets[:-1:size].tolist())
+    finally:
+        torch.set_num_threads(threads)

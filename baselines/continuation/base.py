@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 import pandas as pd
 
 from caloarena.baselines.base import Baseline
+from caloarena.baselines.clustering.reading import count_rows
 from caloarena.baselines.continuation.supply import Supply, stored_events, supply_from_files
 from caloarena.scorer.continuation.hits import Floats, Hits
 from caloarena.scorer.continuation.pairs import Pairs
@@ -74,12 +75,19 @@ class ContinuationBaseline(Baseline):
 
         tables, pairs_file = read_hits(path, labelled=False), path.with_name(PAIRS_FILE)
         if path.name == TEST_FILE and pairs_file.is_file():
-            return map(self._submission, listed_jobs(tables, pl.scan_parquet(pairs_file, glob=False)))
-        self.progress.note(
-            f"This is no {TEST_FILE} with its {PAIRS_FILE} beside it, "
-            f"so the pairs are built and numbered here, with layer_gap={self.layer_gap}."
-        )
-        return map(self._submission, built_jobs(tables, self.layer_gap))
+            jobs = listed_jobs(tables, pl.scan_parquet(pairs_file, glob=False))
+        else:
+            jobs = built_jobs(tables, self.layer_gap)
+            self.progress.note(
+                f"This is no {TEST_FILE} with its {PAIRS_FILE} beside it, "
+                f"so the pairs are built and numbered here, with layer_gap={self.layer_gap}."
+            )
+        total, done = count_rows(path), 0
+        for job in jobs:
+            self.progress.update("Scoring hits", done, total)
+            yield self._submission(job)
+            done += len(job.hits)
+        self.progress.update("Scoring hits", done, total)
 
     def _submission(self, job: "Job") -> pd.DataFrame:
         return pd.DataFrame({"pairID": job.pair_ids, "score": self.score(job.hits, job.pairs)}, copy=False)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 
-from caloarena.baselines.continuation.backbone import Backbone, events_at_once, pad
+from caloarena.baselines.continuation.backbone import Backbone, map_events, pad
 from caloarena.baselines.continuation.raw_ranker import RawRanker
 from caloarena.baselines.continuation.supply import Supply
-from caloarena.baselines.networks import autocast, choose_device
+from caloarena.baselines.networks import choose_device
 from caloarena.scorer.continuation.hits import Features, Floats, Hits
 from caloarena.scorer.continuation.pairs import Pairs
 
@@ -25,13 +24,14 @@ class EmbeddingRanker(RawRanker):
         return Backbone(self.backbone).requires_grad_(False).to(choose_device(self.device))
 
     def features(self, hits: Hits) -> Features:
-        device, states = choose_device(self.device), []
-        with torch.inference_mode(), autocast(device):
-            for events in hits.batches(events_at_once(device)):
-                padded, slots = pad(events)
-                states.append(self.encoder(padded.to(device), slots.to(device)).state.float().cpu().numpy())
-                self.progress.update("Embedding hits", sum(map(len, states)), len(hits))
-        return np.concatenate(states)
+        encoder, device = self.encoder, choose_device(self.device)
+
+        def embed(events: Hits, first: int) -> Features:
+            padded, slots = pad(events)
+            states: Features = encoder(padded.to(device), slots.to(device)).state.float().cpu().numpy()
+            return states
+
+        return np.concatenate([*map_events(embed, hits, device)])
 
     def learn(self, supply: Supply) -> None:
         super().learn(supply)

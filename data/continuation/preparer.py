@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from caloarena.data.continuation.options import STUDY_OPTIONS
-from caloarena.data.preparer import Draft, Option, Preparer, Sources
+from caloarena.data.preparer import Draft, Option, Preparer, Progress, Sources
 from caloarena.scorer.bundle import Bundle, Manifest
 from caloarena.scorer.continuation.rules import MOST_DIMENSIONS
 from caloarena.scorer.errors import InputError
@@ -100,7 +100,8 @@ class ContinuationPreparer(Preparer):
         from caloarena.data.library.sources import demo_sources
 
         sources = demo_sources(draft, remainder=7, train_events=DEMO_TRAINING_EVENTS, test_events=DEMO_TEST_EVENTS)
-        manifest = self.write(replace(sources, options={option.name: option.default for option in self.options}), draft)
+        defaults = {option.name: option.default for option in self.options}
+        manifest = self.write(replace(sources, options=defaults), replace(draft, progress=Progress()))
         return replace(manifest, description=manifest.description + _PRACTICE)
 
     def training_event(self, bundle: Bundle, index: int) -> EventDisplay | None:

@@ -38,7 +38,11 @@ def probe(
     rules, options, progress = rules or Rules(), options or {}, progress or Progress()
     table, more = first_events(read_foreground(paths, options, progress, "Reading", for_probe=True), max_events)
     notes = [f"Only the first {counted(max_events, 'event')} were read. See --max-events."] if more else []
-    features = None if embeddings is None else _embeddings_of(table, embeddings, paths)
+    features = (
+        None
+        if embeddings is None
+        else _embeddings_of(table, embeddings, paths, all_hits=not more and options.get("background") is None)
+    )
     hits = Hits.from_table(table).distinct()
     if copies := table["event"].n_unique() - hits.event_count:
         notes.append(f"Left out {counted(copies, 'event')} with the same hits as another, so that no splits overlap.")
@@ -67,13 +71,18 @@ def probe(
     return result | {"instances": instances, "notes": notes + result["notes"], "provenance": provenance}
 
 
-def _embeddings_of(table: pl.DataFrame, path: Path, hit_files: Sequence[Path]) -> Features:
+def _embeddings_of(table: pl.DataFrame, path: Path, hit_files: Sequence[Path], *, all_hits: bool) -> Features:
     """Return a row for each of the table's hits, matched by `uniqueID`, or else by the place in the hit file."""
     ids, blocks = zip(*embedding_pieces(path, submission=False), strict=True)
     embeddings: Features = np.concatenate(blocks)
     by_id = ids[0] is not None and "uniqueID" in table.columns
     if not by_id and len(hit_files) > 1:
         raise InputError("With several hit files, both they and the embeddings need a uniqueID column.")
+    if ids[0] is None and all_hits and len(embeddings) != table.height:
+        raise InputError(
+            f"{path.name} has {counted(len(embeddings), 'row')} for {counted(table.height, 'hit')}. "
+            "Without uniqueID, it needs one for each row of the hit file."
+        )
     wanted = table["uniqueID" if by_id else "row"]
     if not wanted.is_unique().all():
         raise InputError("Embeddings cannot be matched to the hits, since values of uniqueID repeat among them.")

@@ -60,7 +60,8 @@ def make_answers(hits: Hits, rules: Rules, *, pairs: Pairs | None = None) -> Ans
     chosen = np.empty((len(hits), 2), np.int64)
 
     def work(start: int, stop: int) -> None:
-        _label(layers[start:stop], pairs.starts, pairs.candidate, particle, reach, same)
+        last_layer = np.full(particle.max(initial=0) + 1, -1)  # the latest target that held each particle
+        _label(layers[start:stop], pairs.starts, pairs.candidate, particle, last_layer, reach, same)
         first, last = (layers[start, 0], layers[stop - 1, 1]) if stop else (0, 0)
         _draw(*geometry, pairs.starts, pairs.candidate, same, ratio, draws, reach, chosen, first, last)
 
@@ -88,10 +89,10 @@ def _label(
     starts: Indices,
     candidate: NDArray[np.int32],
     particle: Indices,
+    last_layer: Indices,
     reach: NDArray[np.uint8],
     same: Mask,
 ) -> None:
-    last_layer = np.full(particle.max() + 1 if len(particle) else 0, -1)  # the latest target that held each particle
     for layer in range(len(layers)):
         for hit in range(layers[layer, 2], layers[layer, 3]):
             last_layer[particle[hit]] = layer

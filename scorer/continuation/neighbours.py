@@ -74,7 +74,9 @@ def _gap(boxes: Floats, node: int, x: float, y: float, z: float) -> float:
 @kernel
 def _build_tree(points: Floats) -> tuple[Indices, Indices, Floats]:
     """Halve boxes along their longest side. A node is (start, stop, first child) over the returned order."""
-    order = np.arange(len(points))
+    order = np.empty(len(points), np.int64)
+    for slot in range(len(points)):  # np.arange takes a third of a second to compile
+        order[slot] = slot
     nodes = np.empty((2 * len(points), 3), np.int64)
     boxes = np.empty((2 * len(points), 6))
     nodes[0, 0], nodes[0, 1] = 0, len(points)

@@ -101,6 +101,10 @@ class ContinuationTruth(Truth):
         scored = role <= Role.PRIVATE.value
         return solution.filter(scored), solution.select("pairID", score=self.scores(submission)).filter(scored)
 
+    def labels(self, sample_submission: Table) -> pl.DataFrame:
+        columns = {name: self.hits.columns[name] for name in ("event", "clusterID")}
+        return pl.DataFrame({"uniqueID": self.hit_ids.ids} | columns)
+
     def corrected(self, solution: Table) -> Self:
         """Take new labels from `uniqueID,clusterID`. The pairs stay, and the triplets are drawn again."""
         try:

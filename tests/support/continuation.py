@@ -7,6 +7,8 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from caloarena.data.preparer import Sources, prepare
+
 
 def toy_events(events, *, seed=0, particles=4, hits_per_particle=40, layers=5):
     """Overlapping showers on a regular grid, with rows grouped by truth. Each particle has its own time."""
@@ -109,3 +111,21 @@ def plain_ranker(hits, features, triplets, events, c):
     model = LogisticRegression(C=c, fit_intercept=False, tol=1e-10, max_iter=10_000)
     model.fit(np.vstack([difference, -difference]), np.repeat([1, 0], len(table)), np.tile(weight / weight.mean(), 2))
     return model.coef_[0] / scaler.scale_
+
+
+def toy_bundle(folder, table, *, seed=1, **options):
+    """Make a bundle that tests on all these events, and return it with its test hits, labelled again."""
+    table.to_parquet(folder / "labelled.parquet")
+    sources = Sources(test=[folder / "labelled.parquet"], options=options)
+    bundle = prepare("continuation", sources, folder / "bundle", seed=seed)
+    keys = ["E", "T", "iz", "posx", "posy"]
+    return bundle, pd.read_parquet(bundle.public / "test.parquet").merge(
+        table[[*keys, "clusterID"]], on=keys, validate="1:1"
+    )
+
+
+def true_scores(bundle, labelled):
+    pairs, label = pd.read_parquet(bundle.public / "pairs.parquet"), labelled.set_index("uniqueID").clusterID
+    return pd.DataFrame(
+        {"pairID": pairs.pairID, "score": 1.0 * (label[pairs.anchor].array == label[pairs.candidate].array)}
+    )

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from caloarena.baselines.continuation.backbone import Backbone, events_at_once
+from caloarena.baselines.continuation.backbone import Backbone, map_events
 from caloarena.baselines.continuation.base import ContinuationBaseline
 from caloarena.baselines.continuation.classifier.batches import Batch, Scene
 from caloarena.baselines.continuation.classifier.confidence import Predictions, probabilities
@@ -25,7 +26,7 @@ from caloarena.scorer.errors import InputError
 
 # What a trained model keeps for good: predicting and resuming refuse to change these.
 FIXED_SETTINGS = ("head", "center_source", "freeze_backbone", "width")
-_PAIRS_AT_ONCE = {"cpu": 2**13}
+_PAIRS_AT_ONCE = {"cpu": 2**12}  # these stay in the cache
 
 
 @dataclass(kw_only=True, eq=False)
@@ -91,17 +92,16 @@ class PairClassifier(ContinuationBaseline):
     def score(self, hits: Hits, pairs: Pairs) -> Floats:
         if "scaling" not in self.weights:
             raise InputError("This baseline has no model yet. Fit it first, or load a model.")
-        device, logits, first = self.network.device, [torch.empty(0)], 0
-        with torch.inference_mode(), autocast(device):
-            for events in hits.batches(events_at_once(device)):
-                own = pairs.within(first, first + len(events))
-                described = self.network.describe(Scene.of(events, own).to(device))
-                ends = torch.from_numpy(np.stack([own.anchor, own.candidate])).to(device)
-                for part in torch.split(ends, _PAIRS_AT_ONCE.get(device.type, 2**20), dim=1):
-                    logits.append(self.network.head.logits(described, *part).cpu())
-                first += len(events)
-                self.progress.update("Scoring hits", first, len(hits))
-        return probabilities(torch.cat(logits).double().numpy(), self.weights["scaling"])
+        network, device = self.network, self.network.device
+
+        def logits(events: Hits, first: int) -> Tensor:
+            own = pairs.within(first, first + len(events))
+            described = network.describe(Scene.of(events, own).to(device))
+            ends = torch.from_numpy(np.stack([own.anchor, own.candidate])).to(device)
+            parts = torch.split(ends, _PAIRS_AT_ONCE.get(device.type, 2**20), dim=1)
+            return torch.cat([network.head.logits(described, *part) for part in parts]).cpu()
+
+        return probabilities(torch.cat([*map_events(logits, hits, device)]).double().numpy(), self.weights["scaling"])
 
     def learn(self, supply: Supply) -> None:
         training, held_out = supply.hold_out()
