@@ -148,6 +148,9 @@ def _read_solution(solution: Table) -> pl.DataFrame:
     if impossible.height:
         where = _where(impossible["id"].sort().to_numpy())
         raise InputError(f"The solution's energy is zero, negative or impossibly large {where}.")
+    if "scenario" in table:  # a second spelling would count as one more scenario in the score
+        plain = pl.col("scenario").str.normalize("NFKC").str.to_lowercase().str.strip_chars(". ")
+        table = table.with_columns(pl.col("scenario").first().over(plain))
     if "layer_voxels" in table:
         table = table.with_columns(pl.col("layer_voxels").fill_null(0).clip(0))
     if "Usage" in table:

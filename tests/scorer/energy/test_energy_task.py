@@ -194,3 +194,9 @@ def test_organizers_see_agreement_and_common_failures():
 def test_a_report_on_all_pools_both_leaderboards():
     table = EnergyTruth.from_table(SOLUTION).report(SUBMISSION, "all")[0].columns
     assert (table["Scenario"][-1], table["Events"][-1]) == ("score", 3000)
+
+
+def test_spellings_of_one_scenario_are_one_scenario():
+    solution = pl.DataFrame({"id": [1, 2, 3], "energy": 1.0, "scenario": ["Layer 2", "layer 2", "LAYER 2."]})
+    result = score(solution.with_columns(energy=pl.Series([1, 1, 2.5])), solution, task="energy")["all"]
+    assert (list(result["scenarios"]), result["score"], result["layer_rmae"]) == (["Layer 2"], 0.5, 0.5)
