@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select, true
 
 from caloarena.app import clock
 from caloarena.app.database import db
@@ -24,21 +24,28 @@ class Candidate(NamedTuple):
     is_final: bool
     public: float | None
     private: float | None
+    team_total: int
+    place: int
 
 
-def candidates_by_team(round_: Round) -> dict[int, list[Candidate]]:
-    """List each team's scored, timely submissions, best public score first."""
+def candidates_by_team(round_: Round, *, best: int | None = None) -> dict[int, list[Candidate]]:
+    """List each team's scored, timely submissions, best public score first; with `best`, so many and its picks."""
+    order = Score.public.desc() if round_.scoring.better == "higher" else Score.public.asc()
+    place = func.row_number().over(partition_by=Team.id, order_by=(order, Submission.created_at, Submission.id))
+    facts = Submission.id, Submission.team_id, Submission.created_at, Submission.is_final, Score.public, Score.private
     query = (
-        select(Submission.id, Team.id, Submission.created_at, Submission.is_final, Score.public, Score.private)
+        select(*facts, func.count().over(partition_by=Team.id), place.label("place"))
         .join(Score, Score.submission_id == Submission.id)
         .join(Team, Team.id == Submission.team_id)
         .where(Score.scoring_id == round_.scoring.id, Score.public.is_not(None), Team.disqualified_for.is_(None))
     )
     if round_.closes_at is not None:
         query = query.where(or_(Submission.created_at < round_.closes_at, Team.is_benchmark))
+    placed = query.subquery()
+    wanted = select(placed).where(true() if best is None else or_(placed.c.place <= best, placed.c.is_final))
     by_team = defaultdict(list)
-    for candidate in _ordered([Candidate(*row) for row in db.session.execute(query)], round_, "public"):
-        by_team[candidate.team_id].append(candidate)
+    for row in db.session.execute(wanted.order_by(placed.c.place)):
+        by_team[row.team_id].append(Candidate(*row))
     return by_team
 
 
@@ -49,8 +56,8 @@ def finals_among(candidates: Sequence[Candidate], slots: int) -> list[Candidate]
 
 def rebuild_boards(round_: Round) -> None:
     """Write both boards from the active scoring. The caller holds the competition's lock and commits."""
-    by_team = candidates_by_team(round_)
-    teams = _describe_teams(round_, by_team)
+    by_team = candidates_by_team(round_, best=round_.competition.final_count)
+    teams = _describe_teams(round_)
     public = _entries(round_, "public", [candidates[0] for candidates in by_team.values()], teams)
     finals = (finals_among(candidates, round_.competition.final_count) for candidates in by_team.values())
     counted = [best for picks in finals for best in _ordered(picks, round_, "private")[:1]]
@@ -70,7 +77,7 @@ def _ordered(candidates: Sequence[Candidate], round_: Round, split: str) -> list
     return sorted(scored, key=lambda candidate: (sign * getattr(candidate, split), candidate.created_at, candidate.id))
 
 
-def _describe_teams(round_: Round, by_team: dict[int, list[Candidate]]) -> dict[int, dict[str, Any]]:
+def _describe_teams(round_: Round) -> dict[int, dict[str, Any]]:
     rows = db.session.execute(
         select(Team.id, Team.name, Team.is_benchmark, User.name)
         .outerjoin(Member, Member.team_id == Team.id)
@@ -81,7 +88,7 @@ def _describe_teams(round_: Round, by_team: dict[int, list[Candidate]]) -> dict[
     teams: dict[int, dict[str, Any]] = {}
     for team_id, name, is_benchmark, member in rows:
         facts = {"team": name, "team_id": team_id, "benchmark": is_benchmark, "members": []}
-        team = teams.setdefault(team_id, facts | {"submissions": len(by_team.get(team_id, ()))})
+        team = teams.setdefault(team_id, facts)
         if member is not None:
             team["members"].append(member)
     return teams
@@ -104,11 +111,12 @@ def _entries(
             {
                 "rank": None if team["benchmark"] else rank,
                 **team,
+                "submissions": candidate.team_total,
                 "score": getattr(candidate, split),
                 "interval": None,
                 "tied_with_leader": None,
                 **({"rank_range": None} if split == "private" else {}),
-                "metrics": {name: details[candidate.id][0][split].get(name) for name in names},
+                "metrics": {name: _brief(details[candidate.id][0][split].get(name)) for name in names},
                 "submission_id": candidate.id,
                 "submitted_at": clock.iso(candidate.created_at),
             }
@@ -117,6 +125,11 @@ def _entries(
     if draws and all(draws):
         _add_uncertainty(entries, draws, round_.scoring.better)
     return entries
+
+
+def _brief(figure: float | None) -> float | None:
+    """Drop digits that mean nothing from a figure that ranks nobody. The board is sent very often."""
+    return figure and float(f"{figure:.7g}")
 
 
 def _add_uncertainty(entries: list[dict[str, Any]], draws: list[bytes], better: str) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, exists, or_, select
 from sqlalchemy.orm import selectinload
 
 from caloarena.app.database import db
-from caloarena.app.models import Competition, Member, Organizer, Round, Team, User
+from caloarena.app.models import ApiToken, Competition, Member, Organizer, Round, Team, User
 from caloarena.app.rules.changes import organizes
 from caloarena.app.rules.errors import ForbiddenError, NotFoundError, NotSignedInError
 
@@ -61,14 +61,21 @@ class Viewer:
         return self.team
 
 
-def visible_to(user_id: int | ColumnElement[int] | None) -> ColumnElement[bool]:
+def visible_to(user_id: int | SQLColumnExpression[int] | None) -> ColumnElement[bool]:
     """Return the condition under which a competition can be seen."""
     if user_id is None:
         return Competition.is_open.is_(True)
     roles = (
-        exists().where(role.competition_id == Competition.id, role.user_id == user_id) for role in (Member, Organizer)
+        exists().where(role.competition_id == Competition.id, role.user_id == user_id).correlate_except(role)
+        for role in (Member, Organizer)
     )
     return or_(Competition.is_open, *roles)
+
+
+def admitted_tokens(competition: Competition) -> set[str | None]:
+    """Return the digest of every API token that may see a competition, and None if a visitor may."""
+    may_see = exists().where(Competition.id == competition.id, visible_to(ApiToken.user_id))
+    return {*db.session.scalars(select(ApiToken.digest).where(may_see)), *([None] if competition.is_open else [])}
 
 
 def visible_competitions(user: User | None) -> Sequence[Competition]:

@@ -1,8 +1,11 @@
+import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from caloarena.app import clock
+from caloarena.app.api import leaderboard
 from caloarena.app.rules import benchmarks, moderation, organizing
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import team_of
@@ -133,3 +136,23 @@ def test_the_board_answers_304_until_it_changes(arena, school):
     ada.submit()
     arena.work()
     assert ada.api("GET", path, headers=known).status_code == 200
+
+
+def test_in_a_rush_the_board_is_reused_briefly_and_only_for_those_who_may_see_it(arena, school, monkeypatch):
+    monkeypatch.setattr(leaderboard, "RUSH_SECONDS", 600)
+    monkeypatch.setattr(leaderboard, "REUSE_SECONDS", 600)
+    ada, stranger, path = arena.person("ada").join(), arena.person("stranger"), "/competitions/school/leaderboard"
+    arena.competition("other"), stranger.join("other")
+    organizing.change_settings(None, school, {"is_open": False})
+    for _ in range(leaderboard.RUSH_REQUESTS):
+        ada.board()
+    with arena.counting_queries() as statements:
+        assert ada.board() == []
+    assert statements == []
+    assert stranger.api("GET", path).status_code == arena.person().api("GET", path).status_code == 404
+    assert ada.api("GET", f"{path}?split=private").status_code == 403
+
+    ada.submit()
+    arena.work()
+    monkeypatch.setattr(leaderboard, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 601))
+    assert len(ada.board()) == 1
