@@ -198,5 +198,17 @@ def test_a_report_on_all_pools_both_leaderboards():
 
 def test_spellings_of_one_scenario_are_one_scenario():
     solution = pl.DataFrame({"id": [1, 2, 3], "energy": 1.0, "scenario": ["Layer 2", "layer 2", "LAYER 2."]})
-    result = score(solution.with_columns(energy=pl.Series([1, 1, 2.5])), solution, task="energy")["all"]
+    result = score(solution.with_columns(energy=pl.Series([1.0, 1.0, 2.5])), solution, task="energy")["all"]
     assert (list(result["scenarios"]), result["score"], result["layer_rmae"]) == (["Layer 2"], 0.5, 0.5)
+
+
+def test_intervals_cover_the_true_score_on_a_small_test_set():
+    rng, events, trials = np.random.default_rng(0), 560, 400
+    energy = 2 ** np.linspace(-2, 8, events)
+    solution = pl.DataFrame({"id": np.arange(events), "energy": energy, "scenario": np.resize(list(SCENARIOS), events)})
+    spread, truth = 0.04 + 0.08 / np.sqrt(energy), EnergyTruth.from_table(solution)
+    statistics, covered = truth.statistics(solution), 0
+    for _ in range(trials):
+        low, high = interval(replicates(statistics.with_columns(error=np.abs(rng.normal(0, spread))), "error"))
+        covered += low < spread.mean() * np.sqrt(2 / np.pi) < high
+    assert 0.92 < covered / trials < 0.98
