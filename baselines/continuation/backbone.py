@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from caloarena.baselines.clustering.event import split_events
 from caloarena.baselines.clustering.transformer import inputs
 from caloarena.baselines.clustering.transformer.baseline import Transformer
 from caloarena.baselines.networks import autocast
+from caloarena.baselines.parallel import map_in_threads
 from caloarena.baselines.registry import get_entry
 from caloarena.scorer.continuation.hits import Hits, owners
 from caloarena.scorer.errors import InputError
@@ -64,14 +64,14 @@ def map_events(work: Callable[[Hits, int], R], hits: Hits, device: torch.device)
     every small operation, which on a busy machine takes ten times as long.
     """
 
-    def run(events: Hits, first: int) -> R:
+    def run(job: tuple[Hits, int]) -> R:
+        torch.set_num_threads(1)
         with torch.inference_mode(), autocast(device):
-            return work(events, first)
+            return work(*job)
 
     size, workers = (1, core_count()) if device.type == "cpu" else (16, 2)
     threads = torch.get_num_threads()
     try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield from pool.map(run, hits.batches(size), hits.offsets[:-1:size].tolist())
+        yield from map_in_threads(run, zip(hits.batches(size), hits.offsets[:-1:size].tolist(), strict=True), workers)
     finally:
         torch.set_num_threads(threads)

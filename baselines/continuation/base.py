@@ -7,14 +7,17 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from caloarena.baselines.base import Baseline
 from caloarena.baselines.clustering.reading import count_rows
 from caloarena.baselines.continuation.supply import Supply, stored_events, supply_from_files
+from caloarena.scorer.continuation.answers import make_answers
 from caloarena.scorer.continuation.hits import Floats, Hits
+from caloarena.scorer.continuation.metrics import METRICS, event_metrics, mean_of_defined
 from caloarena.scorer.continuation.pairs import Pairs
 from caloarena.scorer.continuation.rules import PAIRS_FILE, Rules
 
@@ -88,6 +91,17 @@ class ContinuationBaseline(Baseline):
             yield self._submission(job)
             done += len(job.hits)
         self.progress.update("Scoring hits", done, total)
+
+    def evaluate_file(self, path: Path) -> dict[str, Any]:
+        from caloarena.data.hits import read_hits
+
+        parts, total, done = [], count_rows(path), 0
+        for hits in map(Hits.from_table, read_hits(path)):
+            answers = make_answers(hits, self.rules)
+            parts.append(event_metrics(answers, self.score(hits, answers.pairs)))
+            self.progress.update("Scoring hits", done := done + len(hits), total)
+        means = {name: mean_of_defined(np.concatenate([part[name] for part in parts])) for name in METRICS}
+        return {"score": means.pop("triplet_accuracy")} | means
 
     def _submission(self, job: "Job") -> pd.DataFrame:
         return pd.DataFrame({"pairID": job.pair_ids, "score": self.score(job.hits, job.pairs)}, copy=False)
