@@ -1,6 +1,7 @@
 """Time the continuation task: `python -m benchmarks.continuation [triplets] [scoring] [commands] [--events N]`."""
 
 import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -69,7 +70,7 @@ def triplets(events):
         f"{events // 10} events, ten times as full": table.assign(event=table.event // 10),
         f"{10 * events} events": overlays(10 * events),
     }.items():
-        seconds = time_call(partial(build, hits), repeats=1 if len(hits) > 10**6 else 3)
+        seconds = time_call(partial(build, hits), repeats=1 if len(hits) > 10**6 else 5)
         print(
             f"{name:36}{len(hits):10,}{seconds:9.3f}{seconds / len(hits) * 1e6:10.2f}{loop * len(hits) / seconds:12.1f}"
         )
@@ -94,8 +95,9 @@ def scoring(events):
             ("shuffled.csv", pl.read_csv),
             ("scores.parquet", pl.read_parquet),
         ):
-            floor = time_call(partial(parse, folder / file), repeats=5)
-            ours = time_call(partial(score, folder / file, bundle), repeats=5)
+            calls = (partial(parse, folder / file), partial(score, folder / file, bundle))
+            rounds = [[time_call(call, repeats=1) for call in calls] for _ in range(9)]  # taking turns evens out drift
+            floor, ours = map(statistics.median, zip(*rounds, strict=True))
             print(
                 f"{file:16} polars parses it in {floor:.3f} s; scoring takes {ours:.3f} s in all, {ours / floor:.2f}×"
             )

@@ -9,9 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caloarena.scorer.continuation.hits import SMALLEST_LENGTH_CM, Floats, Hits, Indices, Mask, spans
-from caloarena.scorer.continuation.pairs import MOST_CANDIDATES, Pairs, candidate_pairs, distance, target_layers
+from caloarena.scorer.continuation.pairs import (
+    MOST_CANDIDATES,
+    Pairs,
+    candidate_pairs,
+    distance,
+    over_layers,
+    target_layers,
+)
 from caloarena.scorer.continuation.rules import Rules
-from caloarena.scorer.jit import in_parallel, kernel
+from caloarena.scorer.jit import kernel
 
 SMALLEST_ANGLE = 1e-8
 
@@ -65,7 +72,7 @@ def make_answers(hits: Hits, rules: Rules, *, pairs: Pairs | None = None) -> Ans
         first, last = (layers[start, 0], layers[stop - 1, 1]) if stop else (0, 0)
         _draw(*geometry, pairs.starts, pairs.candidate, same, ratio, draws, reach, chosen, first, last)
 
-    in_parallel(work, len(layers))
+    over_layers(work, layers)
     anchors = np.flatnonzero(reach == Reach.DISTANCE_MATCHED_TRIPLETS)
     return Answers(pairs, hits.offsets, particle, reach, same, np.column_stack([anchors, chosen[anchors]]))
 

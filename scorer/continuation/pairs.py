@@ -1,7 +1,9 @@
 """Candidate pairs, made from geometry alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,9 @@ from caloarena.scorer.continuation.neighbours import NEIGHBOURS, NOBODY, nearest
 from caloarena.scorer.jit import in_parallel, kernel
 
 MOST_CANDIDATES = 2 * NEIGHBOURS
+_HITS_WORTH_THREADS = 10_000
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -63,10 +68,16 @@ def target_layers(hits: Hits, layer_gap: int) -> Indices:
     return np.array(links, np.int64).reshape(-1, 4)
 
 
+def over_layers(work: Callable[[int, int], R], links: Indices) -> list[R]:
+    """Call `work(start, stop)` on slices of the links: on all cores, unless that would cost more than it saves."""
+    is_large = len(links) and links[-1, 1] > _HITS_WORTH_THREADS
+    return in_parallel(work, len(links)) if is_large else [work(0, len(links))]
+
+
 def _link(hits: Hits, links: Indices) -> Pairs:
     position, direction = hits.position, hits.direction
     counts = np.zeros(len(hits) + 1, np.int64)
-    parts = in_parallel(lambda start, stop: _unite(position, direction, links[start:stop], counts[1:]), len(links))
+    parts = over_layers(lambda start, stop: _unite(position, direction, links[start:stop], counts[1:]), links)
     return Pairs(np.cumsum(counts), np.concatenate(parts))
 
 

@@ -32,6 +32,13 @@ def toy_events(events, *, seed=0, particles=4, hits_per_particle=40, layers=5):
     return table.drop_duplicates(["event", "iz", "posx", "posy"]).reset_index(drop=True)
 
 
+def sixteen_nearest(squares):
+    """Ties go to the earlier hit."""
+    last = min(15, len(squares) - 1)
+    close = np.flatnonzero(squares <= np.partition(squares, last)[last])
+    return close[np.argsort(squares[close], kind="stable")[:16]]
+
+
 def plain_answers(hits, draws, *, layer_gap=1, distance_ratio=1.25):
     """Return each hit's candidates, the chosen (positive, negative) by anchor, and the coverage counts."""
     position, direction, label = hits.position, hits.direction, hits.columns["clusterID"]
@@ -42,7 +49,7 @@ def plain_answers(hits, draws, *, layer_gap=1, distance_ratio=1.25):
     layers = defaultdict(list)
     for hit, key in enumerate(keys):
         layers[key].append(hit)
-    layers = {key: (np.array(members), position[members], direction[members]) for key, members in layers.items()}
+    layers = {key: (np.array(own), position[own].T.copy(), direction[own].T.copy()) for key, own in layers.items()}
 
     candidates, triplets, coverage = [], {}, np.zeros(6, int)
     for anchor, (*section, layer) in enumerate(keys):
@@ -51,9 +58,9 @@ def plain_answers(hits, draws, *, layer_gap=1, distance_ratio=1.25):
             candidates.append(np.empty(0, int))
             continue
         members, positions, directions = layers[(*section, layer + layer_gap)]
-        lengths = ((positions - position[anchor]) ** 2).sum(axis=1)
-        angles = ((directions - direction[anchor]) ** 2).sum(axis=1)
-        near = np.union1d(np.argsort(lengths, kind="stable")[:16], np.argsort(angles, kind="stable")[:16])
+        lengths = ((positions - position[anchor, :, None]) ** 2).sum(axis=0)
+        angles = ((directions - direction[anchor, :, None]) ** 2).sum(axis=0)
+        near = np.union1d(sixteen_nearest(lengths), sixteen_nearest(angles))
         candidates.append(members[near])
         same = label[members] == label[anchor]
         positives, negatives = near[same[near]], near[~same[near]]

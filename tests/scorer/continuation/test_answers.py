@@ -72,6 +72,14 @@ def test_row_order_labels_and_other_events_change_nothing():
     assert not training_pairs(table, seed=1).triplet.equals(expected.triplet)
 
 
+def test_sharing_the_work_among_cores_changes_nothing():
+    hits = Hits.from_table(toy_events(90))
+    together, apart = make_answers(hits, Rules()), [make_answers(event, Rules()) for event in hits.batches(30)]
+    assert len(hits) > 10_000
+    assert np.array_equal(together.reach, np.concatenate([part.reach for part in apart]))
+    assert np.array_equal(together.same, np.concatenate([part.same for part in apart]))
+
+
 def test_candidates_need_no_labels():
     table = toy_events(2)
     unlabelled = candidate_pairs(Hits.from_table(table.drop(columns="clusterID")))
