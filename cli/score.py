@@ -26,16 +26,20 @@ def score(submission: Path, solution: Path, task: str | None, as_json: bool) -> 
     if as_json:
         print_json(summary)
         return
-    splits = [_flattened(figures) for figures in summary.values()]
-    names = dict.fromkeys(name for split in splits for name in split)
-    print_table(["", *summary], [[name, *(split.get(name) for split in splits)] for name in names])
+    figures = _single_figures(next(iter(summary.values())))
+    print_table(["", *summary], [[name, *(split.get(name) for split in summary.values())] for name in figures])
+    for split, parts in summary.items():
+        for name, breakdown in parts.items():
+            _print_breakdown(f"{name}, {split}", breakdown)
 
 
-def _flattened(figures: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Give each figure of a breakdown a line of its own. Lists are left to --json."""
-    flat: dict[str, Any] = {}
-    for name, value in figures.items():
-        if isinstance(value, list):
-            continue
-        flat |= _flattened(value, f"{prefix}{name} ") if isinstance(value, dict) else {prefix + name: value}
-    return flat
+def _single_figures(summary: dict[str, Any]) -> list[str]:
+    return [name for name, value in summary.items() if not isinstance(value, dict | list)]
+
+
+def _print_breakdown(title: str, breakdown: Any) -> None:
+    """Print figures by name, such as each scenario's. Breakdowns of other shapes are left to --json."""
+    if isinstance(breakdown, dict) and breakdown and all(isinstance(row, dict) for row in breakdown.values()):
+        columns = _single_figures(next(iter(breakdown.values())))
+        click.echo()
+        print_table([title, *columns], [[name, *map(row.get, columns)] for name, row in breakdown.items()])

@@ -16,14 +16,15 @@ from caloarena.scorer.tables.columns import Unreadable, quote, quote_all
 
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".gz"}
+_DAMAGE = (zipfile.BadZipFile, igzip.BadGzipFile, cast(type[Exception], isal_zlib.error), zlib.error, EOFError)
 _LAYERS = 2  # a zipped .csv.gz is a fair mistake; more is not
 
 
 class Content:
     """A file's unpacked bytes, to be read once from the start."""
 
-    def __init__(self, stream: IO[bytes], cleanup: ExitStack, *, packed: bool) -> None:
-        self._stream, self._cleanup, self.packed = stream, cleanup, packed
+    def __init__(self, stream: IO[bytes], cleanup: ExitStack, *, archive: IO[bytes] | None = None) -> None:
+        self._stream, self._cleanup, self._archive = stream, cleanup, archive
         self._bytes_read = 0
 
     def peek(self, size: int) -> bytes:
@@ -44,12 +45,15 @@ class Content:
 
     def _count(self, size: int) -> None:
         self._bytes_read += size
-        if self.packed:
-            check_unpacked_size(self._bytes_read)
+        if self._archive is None:
+            return
+        check_unpacked_size(self._bytes_read)
+        if self._bytes_read > max(limits.ANY_EXPANSION_BYTES, limits.MAX_EXPANSION * self._archive.tell()):
+            raise Unreadable(f"unpacks to more than the limit of {limits.MAX_EXPANSION} times its size.")
 
     def seekable_file(self) -> IO[bytes]:
         """Return the content for a format that is read out of order. Packed content goes through a temporary file."""
-        if not self.packed:
+        if self._archive is None:
             return self._stream
         spool = self._cleanup.enter_context(TemporaryFile())  # noqa: SIM115
         while block := self.read(2**22):
@@ -75,12 +79,13 @@ def unpacked(path: str | Path) -> Iterator[Content]:
         if not file.seekable():
             raise Unreadable("is a pipe. Save it as a file first.")
         try:
-            yield _peel(Content(file, cleanup, packed=False), file, cleanup)
-        except (zipfile.BadZipFile, igzip.BadGzipFile, isal_zlib.IsalError, zlib.error, EOFError) as error:
+            yield _peel(file, cleanup)
+        except _DAMAGE as error:
             raise Unreadable("is a damaged or cut-off archive. Compress it again.") from error
 
 
-def _peel(content: Content, stream: IO[bytes], cleanup: ExitStack) -> Content:
+def _peel(file: IO[bytes], cleanup: ExitStack) -> Content:
+    stream, content = file, Content(file, cleanup)
     for layer in range(_LAYERS + 1):
         magic = content.peek(4)
         if not magic.startswith((_GZIP, *_ZIP)):
@@ -90,7 +95,7 @@ def _peel(content: Content, stream: IO[bytes], cleanup: ExitStack) -> Content:
                 stream = cleanup.enter_context(_open_gzip(stream))
             else:
                 stream = cleanup.enter_context(_open_member(content.seekable_file()))
-            content = Content(stream, cleanup, packed=True)
+            content = Content(stream, cleanup, archive=file)
     raise Unreadable("is an archive of archives. Compress the table once.")
 
 

@@ -131,7 +131,7 @@
 
     const axes = Object.fromEntries([...coordinates].map((name, place) => [`${"xyz"[place]}axis`, axis(`${name} (cm)`)]));
     if (view === "xy") axes.yaxis.scaleanchor = "x";
-    const scene = { ...axes, aspectmode: "data", camera: { eye: { x: -1.9, y: -1.4, z: 0.8 } } };
+    const scene = { ...axes, aspectmode: "data", camera: { eye: { x: -2.2, y: -1.7, z: 0.8 } } };
     const space = solid ? { scene, margin: { t: 0, r: 0, b: 0, l: 0 } } : axes;
     const narrow = plot.clientWidth < 500;
     const legend = { itemsizing: "constant", y: 0.93, ...(narrow && { orientation: "h", y: 1, yanchor: "bottom" }) };

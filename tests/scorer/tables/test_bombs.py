@@ -65,6 +65,12 @@ def test_the_unpacked_size_is_limited_while_streaming(path, monkeypatch):
     refuse(path, "unpacks to more than the limit")
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_bomb_of_valid_rows_is_refused_by_its_ratio(path, pack):
+    path.write_bytes(pack(gzip_bomb(HEADER, b"1," + b"a" * 10_000 + b"\n")))
+    refuse(path, "300 times its size")
+
+
 def test_a_zip_is_refused_by_its_declared_size(path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
