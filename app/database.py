@@ -1,19 +1,39 @@
 """The database: its session, column types and migrations."""
 
-import fcntl
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import JSON, DateTime, Dialect, Double, MetaData, Text, TypeDecorator, event, make_url, text
+from sqlalchemy import (
+    JSON,
+    Connection,
+    DateTime,
+    Dialect,
+    Double,
+    MetaData,
+    Text,
+    TypeDecorator,
+    event,
+    inspect,
+    make_url,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import DeclarativeBase
 
-from caloarena.app.settings import Settings, settings
+from caloarena.app.locks import turn_at
+from caloarena.app.settings import Settings
+from caloarena.scorer.errors import CaloArenaError, MissingExtraError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+SQLITE_FILE = "caloarena.sqlite3"
 _MIGRATION_LOCK = 0xCA10
+# Both ends notice within 25 s that the other's host has vanished, which frees its locks. The usual wait is two hours.
+_KEEPALIVE = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 
 db = SQLAlchemy()
 
@@ -62,37 +82,77 @@ class Base(DeclarativeBase):
 
 
 def connect(app: Flask, config: Settings) -> None:
-    url = make_url(config.database_url or f"sqlite:///{config.folder('database') / 'caloarena.sqlite3'}")
+    url = make_url(config.database_url or f"sqlite:///{config.folder('database') / SQLITE_FILE}")
     embedded = url.get_backend_name() == "sqlite"
+    if not embedded and find_spec("psycopg") is None:
+        raise MissingExtraError("PostgreSQL", "postgres")
     app.config["SQLALCHEMY_DATABASE_URI"] = url if embedded else url.set(drivername="postgresql+psycopg")
     app.config["SQLALCHEMY_ENGINE_OPTIONS"] = (
         {"connect_args": {"timeout": 60}, "pool_size": config.web_threads}
         if embedded
-        else {"connect_args": {"connect_timeout": 5}, "pool_pre_ping": True}
+        else {
+            "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 25_000, **_KEEPALIVE},
+            "pool_pre_ping": True,
+            "max_overflow": config.web_threads,
+        }
     )
     db.init_app(app)
-    if embedded:
-        with app.app_context():
-            event.listen(db.engine, "connect", _configure_sqlite)
+    with app.app_context():
+        _on_connect(
+            # The driver opens a transaction at the first write, so reads behave as under PostgreSQL's READ COMMITTED.
+            in_sqlite="PRAGMA foreign_keys = ON",
+            in_postgresql="; ".join(f"SET tcp_{name} = {value}" for name, value in _KEEPALIVE.items()),
+        )
 
 
-def _configure_sqlite(connection: Any, _record: object) -> None:
-    # The driver opens a transaction at the first write, so reads behave as under PostgreSQL's READ COMMITTED.
-    connection.execute("PRAGMA foreign_keys = ON")
+def limit_lock_waits(milliseconds: int) -> None:
+    """Make this application's statements fail rather than wait long for another writer."""
+    _on_connect(in_sqlite=f"PRAGMA busy_timeout = {milliseconds}", in_postgresql=f"SET lock_timeout = {milliseconds}")
+    db.engine.dispose()
+
+
+def _on_connect(*, in_sqlite: str, in_postgresql: str) -> None:
+    statement = in_sqlite if db.engine.name == "sqlite" else in_postgresql
+
+    @event.listens_for(db.engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        connection.execute(statement)
+        connection.commit()
+
+
+def upsert(model: type[Base]) -> postgresql.Insert | sqlite.Insert:
+    """Start an INSERT that can take `on_conflict_do_update`."""
+    return sqlite.insert(model) if db.engine.name == "sqlite" else postgresql.insert(model)
 
 
 def migrate() -> None:
     """Bring the schema up to date. Several processes may start at once, so they take turns."""
+    try:
+        with turn_at("migrate"), db.engine.begin() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.execute(text("PRAGMA journal_mode = WAL"))
+            else:
+                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+            upgrade(connection)
+    except OperationalError as error:
+        raise CaloArenaError(f"The database cannot be opened: {error.orig}") from error
+
+
+def upgrade(connection: Connection) -> None:
+    """Run the migrations that a database lacks, in the connection's transaction."""
+    known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    has_version = inspect(connection).has_table("alembic_version")
+    version = connection.scalar(text("SELECT version_num FROM alembic_version")) if has_version else None
+    if version == known[-1]:
+        return  # without importing Alembic, which would slow every command
+    if version and version not in known:
+        raise CaloArenaError(f"The database has format version {version}. Upgrade CaloArena to open it.")
+
     from alembic import command
     from alembic.config import Config
 
-    with (settings().folder("locks") / "migrate").open("w") as turn, db.engine.begin() as connection:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        if connection.dialect.name == "sqlite":
-            connection.execute(text("PRAGMA journal_mode = WAL"))
-            connection.execute(text("BEGIN"))  # the driver would commit each schema change by itself
-        else:
-            connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, "head")
+    if connection.dialect.name == "sqlite":
+        connection.execute(text("BEGIN"))  # the driver would commit each schema change by itself
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

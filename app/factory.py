@@ -7,14 +7,17 @@ from flask import Flask, Response
 from flask_login import LoginManager
 from werkzeug.routing import IntegerConverter
 
-from caloarena.app import access, database, errors
+from caloarena.app import access, database, errors, monitoring
 from caloarena.app.api.blueprint import api
+from caloarena.app.file_cache import release_pins
 from caloarena.app.kaggle.blueprint import kaggle
 from caloarena.app.pages.site import register_pages
+from caloarena.app.proxy import behind_proxies
 from caloarena.app.rules.accounts import user_of_session
 from caloarena.app.settings import Settings, load_settings
-from caloarena.app.storage import Storage
+from caloarena.app.storage import FolderStorage, Storage
 from caloarena.app.uploads import DiskRequest
+from caloarena.scorer.errors import MissingExtraError
 
 # Plotly writes inline styles. No script may come from a page's own text.
 CONTENT_POLICY = (
@@ -44,7 +47,10 @@ def create_app(config: Settings | None = None) -> Flask:
         WTF_CSRF_CHECK_DEFAULT=False,  # the access decorators check it
         WTF_CSRF_TIME_LIMIT=None,  # an upload can outlast any limit
     )
-    app.extensions.update(settings=config, storage=Storage(config))
+    app.extensions.update(settings=config, storage=_open_storage(config))
+    app.teardown_appcontext(release_pins)
+    if config.trusted_proxies:
+        app.wsgi_app = behind_proxies(app.wsgi_app, config)  # type: ignore[method-assign]
     database.connect(app, config)
     access.csrf.init_app(app)
     LoginManager(app).user_loader(user_of_session)
@@ -52,6 +58,7 @@ def create_app(config: Settings | None = None) -> Flask:
     app.after_request(_add_security_headers)
     app.register_blueprint(api)
     app.register_blueprint(kaggle)
+    app.register_blueprint(monitoring.routes)
     register_pages(app)
     access.check_every_route_has_a_rule(app)
     return app
@@ -63,6 +70,16 @@ def open_installation(config: Settings | None = None) -> Flask:
     with app.app_context():
         database.migrate()
     return app
+
+
+def _open_storage(config: Settings) -> Storage:
+    if not config.s3_url:
+        return FolderStorage(config)
+    try:
+        from caloarena.app.s3 import S3Storage
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("An S3 store", "s3") from error
+    return S3Storage(config)
 
 
 def _add_security_headers(response: Response) -> Response:

@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Self
 
 from flask import current_app
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from caloarena.scorer.errors import InputError
@@ -22,17 +23,28 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: Path.home() / ".caloarena")
     base_url: str = Field(default="", pattern=r"^$|^https?://[^/]+/?$")
     secret_key: str = Field(default="", pattern=r"^$|^.{16,}$")
-    database_url: str = ""
-    broker_url: str = ""
+    trusted_proxies: int = Field(default=0, ge=0)
+    metrics_token: str = ""
+    database_url: str = Field(default="", pattern=r"^$|^(postgres|postgresql|sqlite)(\+\w+)?://")
+    broker_url: str = Field(default="", pattern=r"^$|^rediss?://")
+
+    s3_url: str = Field(default="", pattern=r"^$|^https?://[^/]+/[^/]+")  # the endpoint, the bucket and any prefix
+    s3_access_key: str = ""
+    s3_secret_key: str = ""
+    s3_region: str = "us-east-1"
+    cache_gb: float = Field(default=20, gt=0)
 
     max_upload_bytes: int = Field(default=MAX_UPLOAD_BYTES, gt=0)
+    retention_days: float | None = Field(default=None, ge=0, le=36_500)
+    retention_bytes: int = Field(default=2**20, ge=0)
 
     web_processes: int = Field(default=2, ge=1)
     web_threads: int = Field(default=32, ge=1)
     worker_processes: int = Field(default=3, ge=1)
     scoring_seconds: float = Field(default=900, gt=0)
     scoring_memory_gb: float = Field(default=8, gt=0)
-    lease_seconds: float = Field(default=30, ge=1)
+    lease_seconds: float = Field(default=20, ge=1)
+    stop_seconds: float = Field(default=10, ge=0)
 
     smtp_url: str = Field(default="", pattern=r"^$|^smtp(s|\+plain)?://")
     mail_from: str = "caloarena@localhost"
@@ -46,6 +58,14 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.s3_url and not (self.s3_access_key and self.s3_secret_key):
+            raise ValueError(f"{PREFIX}S3_URL needs {PREFIX}S3_ACCESS_KEY and {PREFIX}S3_SECRET_KEY")
+        if self.trusted_proxies and not self.base_url:
+            raise ValueError(f"{PREFIX}TRUSTED_PROXIES needs {PREFIX}BASE_URL, the address that people type")
+        return self
 
     def folder(self, name: str) -> Path:
         """Make a folder inside the home folder, which holds hidden labels and so is closed to other accounts."""
@@ -85,7 +105,10 @@ def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        faults = (f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        faults = (
+            f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}" if fault["loc"] else str(fault["ctx"]["error"])
+            for fault in error.errors()
+        )
         raise InputError("A setting is wrong. " + "; ".join(faults)) from None
 
 

@@ -1,9 +1,12 @@
 """Run the application under gunicorn."""
 
+import math
+
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from caloarena.app.settings import Settings
+from caloarena.app.uploads import clear_leftovers
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -22,12 +25,19 @@ class _Server(BaseApplication):  # type: ignore[misc]
 def run_web(app: Flask, listener: int) -> None:
     """Serve on a listening socket's descriptor. The app must not have used its database yet, as this forks."""
     config: Settings = app.extensions["settings"]
+
+    def after_start(_process: object) -> None:
+        with app.app_context():
+            clear_leftovers()  # this process may replace one that was killed
+
     options = {
         "bind": f"fd://{listener}",
         "worker_class": "gthread",
         "workers": config.web_processes,
         "threads": config.web_threads,
-        "graceful_timeout": 10,
+        "graceful_timeout": math.ceil(config.stop_seconds),
+        "post_worker_init": after_start,
+        "secure_scheme_headers": {},  # only the setting for trusted proxies decides whom to believe
         "keepalive": 5,
         "loglevel": "warning",
         "control_socket_disable": True,

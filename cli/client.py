@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -176,16 +177,19 @@ class Client:
         get_task(task).check_submission(path, sample)
 
     def _upload(self, slug: str, round_number: int | None, path: Path, note: str) -> int:
-        with byte_bar("Uploading", path.stat().st_size, self._progress) as bar:
-            body = MultipartBody(path, note, bar.update)
-            options = {"data": body, "headers": {"Content-Type": body.content_type}, "params": {"round": round_number}}
-            try:
+        key = uuid.uuid4().hex  # by which the server knows a repeat, and charges for it only once
+
+        def send() -> int:
+            with byte_bar("Uploading", path.stat().st_size, self._progress) as bar:
+                body = MultipartBody(path, note, bar.update)
+                headers = {"Content-Type": body.content_type, "Idempotency-Key": key}
+                options = {"data": body, "headers": headers, "params": {"round": round_number}}
                 return int(self._api.json("POST", "competitions", slug, "submissions", **options)["id"])
-            except UnreachableError as error:
-                # Sending again by ourselves could use up the limit twice.
-                raise UnreachableError(
-                    f"{error}. See `caloarena submissions {slug}` before you send it again."
-                ) from error
+
+        try:
+            return patiently(send)
+        except UnreachableError as error:
+            raise UnreachableError(f"{error}. See `caloarena submissions {slug}` before you send it again.") from error
 
 
 def _require_room(competition: Reply) -> None:

@@ -11,10 +11,19 @@ from caloarena.cli.supervisor import Child, supervising
 from caloarena.scorer.errors import InputError
 
 host_option = click.option(
-    "--host", default="127.0.0.1", show_default=True, help="The address to listen on; 0.0.0.0 serves your network."
+    "--host",
+    envvar="CALOARENA_HOST",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on; 0.0.0.0 serves your network.",
 )
 port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="The port; 0 takes a free one."
+    "--port",
+    envvar="CALOARENA_PORT",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="The port; 0 takes a free one.",
 )
 
 
@@ -36,22 +45,36 @@ def demo(host: str, port: int) -> None:
 
 
 @click.command()
-def worker() -> None:
+@click.option("--check", is_flag=True, help="Start none, but fail unless a worker on this host is alive.")
+def worker(check: bool) -> None:
     """Run a worker, which scores submissions."""
     from caloarena.app.factory import open_installation
     from caloarena.app.logs import configure_logging
-    from caloarena.worker.tasks import run_worker
+    from caloarena.app.rules.console import live_workers
 
     configure_logging()
-    run_worker(open_installation())
+    app = open_installation()
+    if check:
+        with app.app_context():
+            if not any(each.name.startswith(f"{socket.gethostname()}:") for each in live_workers()):
+                raise click.ClickException("No worker on this host has reached the database lately.")
+    else:
+        from caloarena.worker.keeper import Keeper
+
+        Keeper(app).run()
 
 
 def _run(host: str, port: int, with_worker: bool | None, set_up: Callable[[], list[str]]) -> None:
     from caloarena.app.factory import open_installation
-    from caloarena.app.settings import settings
+    from caloarena.app.settings import load_settings, settings
 
+    config = load_settings()
     # Bound here, so that requests wait, and are not refused, while the web server starts or restarts.
-    with _listen(host, port) as listener, supervising() as children, open_installation().app_context():
+    with (
+        _listen(host, port) as listener,
+        supervising(config.stop_seconds) as children,
+        open_installation(config).app_context(),
+    ):
         settings().remember_address(_address(listener))
         if not settings().broker_url if with_worker is None else with_worker:
             children.append(Child("worker"))
@@ -74,11 +97,16 @@ def _set_up_demo() -> list[str]:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from error
+    # Connections inherit these, so an upload whose sender has vanished ends in minutes and frees its thread.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if hasattr(socket, "TCP_KEEPIDLE"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+    return listener
 
 
 def _address(listener: socket.socket) -> str:

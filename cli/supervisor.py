@@ -12,7 +12,7 @@ from threading import Event, Thread
 
 from caloarena.cli.output import say
 
-STOP_SECONDS = 15
+_MARGIN_SECONDS = 5  # for a child to clean up, once it has stopped waiting for its requests or jobs
 
 
 class Child:
@@ -48,7 +48,7 @@ class Child:
 
 
 @contextmanager
-def supervising() -> Iterator[list[Child]]:
+def supervising(stop_seconds: float) -> Iterator[list[Child]]:
     """Let the caller start children, then watch over them until SIGINT or SIGTERM."""
     children: list[Child] = []
     stopping = Event()
@@ -60,7 +60,7 @@ def supervising() -> Iterator[list[Child]]:
             for child in children:
                 child.revive()
     finally:
-        deadline = time.monotonic() + (STOP_SECONDS if stopping.is_set() else 0)
+        deadline = time.monotonic() + (stop_seconds + _MARGIN_SECONDS if stopping.is_set() else 0)
         for child in children:
             child.ask_to_stop()
         for child in children:
@@ -84,9 +84,9 @@ def main(role: str, *descriptors: str) -> None:
 
         run_web(create_app(), int(descriptors[0]))
     else:
-        from caloarena.worker.tasks import run_worker
+        from caloarena.worker.keeper import Keeper
 
-        run_worker(create_app())
+        Keeper(create_app()).run()
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def _queue_all(claim: Claim, round_: Round) -> None:
 
 
 def _predict(claim: Claim, round_: Round, name: str, summary: str) -> None:
-    bundle = stored_bundle(round_.scoring.bundle_key)
+    bundle = stored_bundle(round_.scoring.bundle_key, training=False)
     record(claim, stage=f"Running {name}")
     with TemporaryDirectory(dir=storage().incoming) as folder:
         out = Path(folder, f"{name}.parquet")
@@ -51,6 +51,8 @@ def _command(*arguments: str) -> str:
     # Its own process keeps torch out of the worker, and runs at a lower priority than scoring.
     command = ["nice", sys.executable, "-P", "-m", "caloarena.cli", "baseline", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode < 0:  # killed, so another try may do better
+        raise subprocess.CalledProcessError(done.returncode, command)
     if done.returncode:
         last_line = done.stderr.strip().rpartition("\n")[2]
         raise CaloArenaError(f"`caloarena baseline {arguments[0]}` ended with status {done.returncode}. {last_line}")

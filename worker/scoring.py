@@ -18,6 +18,7 @@ from caloarena.app.rules.ranking import rebuild_boards
 from caloarena.app.rules.rescoring import switch_if_ready
 from caloarena.app.storage import storage
 from caloarena.scorer.bootstrap import replicates
+from caloarena.scorer.bundle import Bundle
 from caloarena.scorer.custom import custom_scores
 from caloarena.scorer.errors import SubmissionError
 from caloarena.scorer.scoring import Evaluation
@@ -73,18 +74,20 @@ def board(claim: Claim) -> None:
             rebuild_boards(round_)
 
 
-@lru_cache(maxsize=4)
 def open_truth(bundle_key: str) -> Truth:
-    """Open a stored truth. Stored files never change, so it can stay open."""
-    return stored_bundle(bundle_key).truth()
+    """Open a stored truth. The store is asked each time, since a host's cache may have dropped its files."""
+    return _truth_at(stored_bundle(bundle_key, training=False).root)
+
+
+@lru_cache(maxsize=4)
+def _truth_at(root: Path) -> Truth:
+    return Bundle.open(root).truth()  # stored files never change, so it can stay open
 
 
 def file_of(submission: Submission) -> Path:
     if submission.file_key is None:
         raise SubmissionError("This file is no longer kept.")
-    path = storage().path(submission.file_key)
-    path.stat()  # a file that the server has lost is its fault, not an invalid submission
-    return path
+    return storage().path(submission.file_key)
 
 
 def _submission_of(job: Job) -> Submission:

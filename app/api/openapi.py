@@ -15,7 +15,7 @@ from caloarena.app.api.accounts import Credentials
 from caloarena.app.api.competitions import Joining
 from caloarena.app.api.schemas import FLAG, SCHEMAS, TEXT, WHOLE, Schema, by_split, many, maybe, record, ref
 from caloarena.app.api.submissions import Finals
-from caloarena.app.rules.submissions import LONGEST_NOTE
+from caloarena.app.rules.submissions import LONGEST_KEY, LONGEST_NOTE
 
 PREFIX = "/api/v1"
 routes = Blueprint("openapi", __name__)
@@ -23,6 +23,11 @@ routes = Blueprint("openapi", __name__)
 _BYTES: Schema = {"type": "string", "format": "binary"}
 _NUMBER_IN_ADDRESS = WHOLE | {"minimum": 0, "maximum": 10**9 - 1}
 _QUERY: dict[str, Schema] = {
+    "Idempotency-Key": {
+        "in": "header",
+        "schema": TEXT | {"maxLength": LONGEST_KEY},
+        "description": "Any new text. Sending the same file under it again gives the first id, and costs nothing.",
+    },
     "round": {"schema": _NUMBER_IN_ADDRESS, "description": "By default, the latest round that has opened."},
     "split": {"schema": TEXT | {"enum": ["public", "private"], "default": "public"}},
 }
@@ -73,9 +78,9 @@ OPERATIONS = {
         "Submit a file, to be scored in the background",
         record(id=WHOLE),
         202,
-        query=("round",),
+        query=("round", "Idempotency-Key"),
         body=record({"note": TEXT | {"maxLength": LONGEST_NOTE}}, file=_BYTES) | {"additionalProperties": True},
-        also=(429, 507),
+        also=(409, 429, 507),
     ),
     "submissions.index": Operation(
         "List your team's submissions, newest first", record(submissions=many(ref("Submission"))), query=("round",)

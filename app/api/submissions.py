@@ -22,9 +22,9 @@ class Finals(BaseModel):
 @access.participant
 @access.takes_upload()
 def create(viewer: Viewer) -> ResponseReturnValue:
-    round_ = viewer.round(round_number())
-    submissions.check_can_submit(viewer.account, round_)
-    submission = submissions.submit(viewer.account, round_, required_upload(), request.form.get("note", ""))
+    round_, key = viewer.round(round_number()), request.headers.get("Idempotency-Key", "")
+    submissions.check_can_submit(viewer.account, round_, key=key)
+    submission = submissions.submit(viewer.account, round_, required_upload(), request.form.get("note", ""), key=key)
     return {"id": submission.id}, 202, {"Location": url_for(".show", submission_id=submission.id)}
 
 

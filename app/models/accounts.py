@@ -42,3 +42,12 @@ class ApiToken(Base):
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
 
     user: Mapped[User] = relationship()
+
+
+class Allowance(Base):
+    """What is left of one rate limit. One without a row is full."""
+
+    __tablename__ = "allowances"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    full_at: Mapped[float]  # the Unix time at which it will have refilled

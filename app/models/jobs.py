@@ -38,6 +38,7 @@ class Job(Base):
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    seconds: Mapped[float | None]  # that its last try took
 
     competition: Mapped[Competition] = relationship()
     submission: Mapped[Submission | None] = relationship()

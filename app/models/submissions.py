@@ -27,8 +27,9 @@ class Submission(Base):
     file_name: Mapped[str]
     file_bytes: Mapped[int] = mapped_column(BigInteger)
     note: Mapped[str] = mapped_column(default="")
+    idempotency_key: Mapped[str | None]  # the sender's name for this upload, so that sending it again adds nothing
     status: Mapped[str] = mapped_column(default="queued")  # queued, scoring, scored or failed
-    failure: Mapped[str | None]  # invalid, fault or cancelled
+    failure: Mapped[str | None]  # invalid, too_costly, fault or cancelled
     error: Mapped[str | None]  # written for the team
     is_charged: Mapped[bool] = mapped_column(default=True)
     is_final: Mapped[bool] = mapped_column(default=False)

@@ -6,7 +6,7 @@ from flask_login import login_user, logout_user
 from wtforms import EmailField, PasswordField, StringField
 from wtforms.validators import InputRequired, Length
 
-from caloarena.app import access, mail
+from caloarena.app import access, mail, throttle
 from caloarena.app.links import public_link
 from caloarena.app.models import User
 from caloarena.app.pages.forms import Form, refusals_shown_on
@@ -68,6 +68,7 @@ def register() -> ResponseReturnValue:
     form = RegisterForm()
     if form.validate_on_submit():
         with refusals_shown_on(form):
+            throttle.count_registration()
             user = accounts.create_user(form.name.data or "", form.password.data, email=form.email.data or "")
             return enter(user, request.args.get("next"))
     return render_template("accounts/register.html", form=form)
@@ -96,11 +97,13 @@ def sign_out() -> ResponseReturnValue:
 def forgot_password() -> ResponseReturnValue:
     form = NameForm()
     if settings().smtp_url and form.validate_on_submit():
-        if (user := accounts.find_user(form.name.data or "")) and user.email:
-            link = public_link("accounts.reset_password", code=accounts.reset_code(user))
-            body = render_template("accounts/reset_mail.txt", name=user.name, link=link)
-            mail.send_in_background(user.email, "Reset your CaloArena password", body)
-        return done("If that account has an email address, a link is on its way.", url_for(".sign_in"))
+        with refusals_shown_on(form):
+            throttle.count_reset(form.name.data or "")
+            if (user := accounts.find_user(form.name.data or "")) and user.email:
+                link = public_link("accounts.reset_password", code=accounts.reset_code(user))
+                body = render_template("accounts/reset_mail.txt", name=user.name, link=link)
+                mail.send_in_background(user.email, "Reset your CaloArena password", body)
+            return done("If that account has an email address, a link is on its way.", url_for(".sign_in"))
     return render_template("accounts/forgot.html", form=form)
 
 

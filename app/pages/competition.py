@@ -52,6 +52,6 @@ def events(viewer: Viewer) -> ResponseReturnValue:
 
 @lru_cache(maxsize=32)
 def _training_event(bundle_key: str, index: int) -> dict[str, Any] | None:
-    bundle = competitions.stored_bundle(bundle_key)
+    bundle = competitions.stored_bundle(bundle_key, training=False)
     event = get_preparer(bundle.manifest.task).training_event(bundle, index)
     return vars(event) if event else None

@@ -1,19 +1,22 @@
 """What all forms share: refusals shown beside what was typed, and dates that survive being saved."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from flask import request
+from flask import Response, after_this_request, request
 from markupsafe import Markup
 from wtforms import Field
 from wtforms.widgets import DateTimeLocalInput
 
 from caloarena.app.database import db
 from caloarena.app.pages.navigation import wants_json
+from caloarena.app.rules.errors import LimitError
 from caloarena.scorer.errors import CaloArenaError
 
 if TYPE_CHECKING:
@@ -38,6 +41,13 @@ def refusals_shown_on(form: Form) -> Iterator[None]:
             raise
         db.session.rollback()
         form.form_errors.append(str(error))
+        if isinstance(error, LimitError):
+            after_this_request(partial(_mark_as_limited, error))
+
+
+def _mark_as_limited(error: LimitError, response: Response) -> Response:
+    response.status_code, response.retry_after = error.status, math.ceil(error.retry_after)
+    return response
 
 
 def _zone(name: str) -> ZoneInfo:

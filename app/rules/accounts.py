@@ -12,6 +12,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from werkzeug.security import check_password_hash, generate_password_hash
 
+from caloarena.app import throttle
 from caloarena.app.database import db
 from caloarena.app.models import ApiToken, User
 from caloarena.app.rules import text
@@ -71,9 +72,10 @@ def user_of_identity(subject: str, suggested_name: str) -> User:
 
 
 def sign_in(name: str, password: str) -> User:
-    user = find_user(name)
-    if not has_password(user, password) or user is None:
-        raise NotSignedInError("The user name or the password is wrong.")
+    with throttle.password_guess(name):
+        user = find_user(name)
+        if not has_password(user, password) or user is None:
+            raise NotSignedInError("The user name or the password is wrong.")
     return user
 
 

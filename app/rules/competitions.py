@@ -106,8 +106,9 @@ def store_bundle(bundle: Bundle, *, move: bool = False) -> str:
         return storage().put(shutil.copytree(bundle.root, Path(staging, "bundle")), "bundles")
 
 
-def stored_bundle(key: str) -> Bundle:
-    return Bundle.open(storage().path(key))
+def stored_bundle(key: str, *, training: bool = True) -> Bundle:
+    """Open a stored bundle. Without `training`, a remote store need not send its largest file."""
+    return Bundle.open(storage().path(key, without="" if training else "public/train.*"))
 
 
 def new_round(

@@ -1,5 +1,7 @@
 """Accepting submissions, and choosing finals."""
 
+import filecmp
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,11 +16,14 @@ from caloarena.app.database import db
 from caloarena.app.models import Round, Submission, User
 from caloarena.app.rules import jobs, quota, teams, text
 from caloarena.app.rules.changes import lock
-from caloarena.app.rules.errors import ForbiddenError, NotFoundError, RuleError
+from caloarena.app.rules.errors import ConflictError, ForbiddenError, NotFoundError, RuleError
 from caloarena.app.rules.viewers import may_inspect, team_of
 from caloarena.app.storage import storage
 
 LONGEST_NOTE = 500
+LONGEST_KEY = 200
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,24 @@ class Upload:
     name: str
 
 
-def check_can_submit(user: User, round_: Round, moment: datetime | None = None) -> None:
-    """Refuse where a submission would be refused. Call it before an upload too, to spare the wait."""
-    team, moment = teams.active_team(team_of(user, round_.competition)), moment or clock.now()
+class _RepeatedError(Exception):
+    def __init__(self, first: Submission) -> None:
+        self.first = first
+
+
+def check_can_submit(user: User, round_: Round, *, key: str = "") -> None:
+    """Refuse before an upload where the submission would be refused, to spare the wait."""
+    if len(key) > LONGEST_KEY:
+        raise RuleError(f"The idempotency key is longer than {LONGEST_KEY} characters.")
+    try:
+        _require_room(user, round_, clock.now())
+    except RuleError:
+        if _sent_under(key, user, round_) is None:  # a repeat needs no room
+            raise
+
+
+def _require_room(user: User, round_: Round, moment: datetime) -> None:
+    team = teams.active_team(team_of(user, round_.competition))
     if not round_.has_opened and not team.is_benchmark:
         raise ForbiddenError("This round has not opened yet.")
     if round_.closes_at and moment >= round_.closes_at and not round_.competition.accepts_late:
@@ -39,14 +59,32 @@ def check_can_submit(user: User, round_: Round, moment: datetime | None = None) 
     quota.quota_of(team, user, moment).require_room()
 
 
-def submit(user: User, round_: Round, upload: Upload, note: str = "") -> Submission:
-    """Store the file, then commit the submission with its job. Its time is now, however long the rest takes."""
+def submit(user: User, round_: Round, upload: Upload, note: str = "", *, key: str = "") -> Submission:
+    """Store the file, then commit the submission with its job. Its time is now, however long the rest takes.
+
+    Sending a file again under the same idempotency `key` returns the first submission, and costs nothing.
+    """
     received = clock.now()
-    with _stored(upload, round_, note, received) as submission:
-        team = teams.locked_team(user, round_.competition)
-        check_can_submit(user, round_, received)
-        submission.team_id, submission.user_id = team.id, user.id
+    if first := _sent_under(key, user, round_):
+        if first.file_key and not filecmp.cmp(storage().path(first.file_key), upload.path, shallow=False):
+            raise ConflictError(f"This idempotency key was used for another file, in submission {first.id}.")
+        return first
+    try:
+        with _stored(upload, round_, note, received) as submission:
+            team = teams.locked_team(user, round_.competition)
+            if first := _sent_under(key, user, round_):  # it was committed while this copy was being stored
+                raise _RepeatedError(first)
+            _require_room(user, round_, received)
+            submission.team_id, submission.user_id, submission.idempotency_key = team.id, user.id, key or None
+    except _RepeatedError as repeated:
+        return repeated.first
     return submission
+
+
+def _sent_under(key: str, user: User, round_: Round) -> Submission | None:
+    if not key or (team := team_of(user, round_.competition)) is None:
+        return None
+    return db.session.scalar(select(Submission).filter_by(team_id=team.id, idempotency_key=key).limit(1))
 
 
 def submit_benchmark(round_: Round, name: str, upload: Upload, note: str = "") -> Submission:
@@ -72,11 +110,13 @@ def _stored(upload: Upload, round_: Round, note: str, received: datetime) -> Ite
         db.session.add(submission)
         db.session.flush()
         jobs.enqueue("score", round_.competition, submission=submission)
+        facts = submission.id, submission.team_id, submission.file_bytes
     except BaseException:
         db.session.rollback()
         storage().delete(key)
         raise
     db.session.commit()  # a commit that seems to fail may have gone through, so the file then stays
+    log.info("submission=%d received: team=%d bytes=%d", *facts)
 
 
 def get_submission(user: User, submission_id: int) -> Submission:

@@ -2,7 +2,7 @@
 
 import click
 
-from caloarena.cli.admin import competitions, people, rounds, scoring
+from caloarena.cli.admin import competitions, installation, people, rounds, scoring
 
 
 @click.group()
@@ -14,7 +14,7 @@ def admin(acting_as: str | None) -> None:
     """
 
 
-for module in (competitions, people, rounds, scoring):
+for module in (competitions, installation, people, rounds, scoring):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             admin.add_command(command)
