@@ -33,5 +33,8 @@ def ensure_demo_competitions(progress: Progress) -> None:
         if competitions.find_competition(task) is None:
             with TemporaryDirectory(dir=storage().incoming) as folder:
                 if bundle := prepare_demo(task, Path(folder, "bundle"), progress=progress):
-                    competition = competitions.add_competition(None, bundle, task, owner=owner, is_open=True)
-                    benchmarks.run_baselines(None, competition.rounds[0])
+                    competitions.add_competition(None, bundle, task, owner=owner, is_open=True)
+    # Only now, so that they do not slow the start; and at every start, since an extra may have been installed.
+    for competition in competitions.managed_by(owner) if owner else ():
+        if competition.slug in task_names() and competition.rounds:
+            benchmarks.run_baselines(None, competition.rounds[0])

@@ -113,6 +113,7 @@ SCHEMAS = {
         team_id=WHOLE,
         benchmark=FLAG,
         members=many(TEXT),
+        description=maybe(TEXT, "What a shipped baseline does."),
         submissions=WHOLE,
         score=NUMBER,
         interval=maybe(_pair(NUMBER), "The 95% bootstrap interval; null for a metric without per-event statistics."),

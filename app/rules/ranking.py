@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, or_, select, true
+from sqlalchemy import case, func, or_, select, true
 
 from caloarena.app import clock
 from caloarena.app.database import db
@@ -98,10 +98,14 @@ def _entries(
     round_: Round, split: str, counted: Sequence[Candidate], teams: dict[int, dict[str, Any]]
 ) -> list[dict[str, Any]]:
     counted = _ordered(counted, round_, split)
-    query = select(Score.submission_id, Score.summary, getattr(Score, f"{split}_replicates")).where(
-        Score.scoring_id == round_.scoring.id, Score.submission_id.in_([candidate.id for candidate in counted])
+    # Teams' notes are their own. One that no user wrote describes a benchmark.
+    description = case((Submission.user_id.is_(None), Submission.note)).label("description")
+    query = (
+        select(Submission.id, description, Score.summary, getattr(Score, f"{split}_replicates").label("draws"))
+        .join(Score, Score.submission_id == Submission.id)
+        .where(Score.scoring_id == round_.scoring.id, Submission.id.in_([candidate.id for candidate in counted]))
     )
-    details = {submission_id: (summary, draws) for submission_id, summary, draws in db.session.execute(query)}
+    details = {row.id: row for row in db.session.execute(query)}
     names = [metric["name"] for metric in _secondary_metrics(round_)]
     entries, rank = [], 0
     for candidate in counted:
@@ -111,17 +115,18 @@ def _entries(
             {
                 "rank": None if team["benchmark"] else rank,
                 **team,
+                "description": details[candidate.id].description or None,
                 "submissions": candidate.team_total,
                 "score": getattr(candidate, split),
                 "interval": None,
                 "tied_with_leader": None,
                 **({"rank_range": None} if split == "private" else {}),
-                "metrics": {name: _brief(details[candidate.id][0][split].get(name)) for name in names},
+                "metrics": {name: _brief(details[candidate.id].summary[split].get(name)) for name in names},
                 "submission_id": candidate.id,
                 "submitted_at": clock.iso(candidate.created_at),
             }
         )
-    draws = [details[candidate.id][1] for candidate in counted]
+    draws = [details[candidate.id].draws for candidate in counted]
     if draws and all(draws):
         _add_uncertainty(entries, draws, round_.scoring.better)
     return entries
