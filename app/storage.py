@@ -99,9 +99,14 @@ class FolderStorage(Storage):
                 yield str(path.relative_to(self.root)), path.stat().st_ctime
 
     def send(self, key: str, name: str) -> Response:
-        if "Range" in request.headers:
-            request.environ.pop("wsgi.file_wrapper", None)  # gunicorn's cannot seek, and would read up to the range
-        return attachment(self.path(key), name)
+        if "Range" not in request.headers or "wsgi.file_wrapper" not in request.environ:
+            return attachment(self.path(key), name)
+        # gunicorn's wrapper cannot seek, and would read up to the range. gunicorn looks it up again afterwards.
+        wrapper = request.environ.pop("wsgi.file_wrapper")
+        try:
+            return attachment(self.path(key), name)
+        finally:
+            request.environ["wsgi.file_wrapper"] = wrapper
 
 
 def attachment(file: Path | IO[bytes], name: str, **options: Any) -> Response:
