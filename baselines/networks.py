@@ -31,7 +31,7 @@ def autocast(device: torch.device) -> torch.autocast:
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def weights_of(network: torch.nn.Module, *, half: bool = False) -> dict[str, NDArray[Any]]:

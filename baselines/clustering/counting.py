@@ -1,7 +1,7 @@
 """Guess how many particles an event has, in the ways that the 2023 teams tried."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from caloarena.baselines.clustering.dbscan import Dbscan
 from caloarena.baselines.clustering.event import Event
 from caloarena.scorer.errors import InputError
 
-COUNT_INPUTS = {
+COUNT_INPUTS: dict[str, Callable[[Event], float]] = {
     "hits": len,
     "energy": lambda event: event.energy.sum(),
     "spread": lambda event: event.position.std(axis=0).sum(),

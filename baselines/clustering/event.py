@@ -31,6 +31,10 @@ class Event:
     def particles(self) -> int:
         return int(self.truth.max()) + 1
 
+    def take(self, rows: NDArray[np.intp]) -> "Event":
+        truth = self.truth[rows] if len(self.truth) else self.truth
+        return Event(self.energy[rows], self.position[rows], self.layer[rows], self.time[rows], truth)
+
     def angles(self) -> Floats:
         """Return each hit's azimuth φ and polar angle θ."""
         x, y, z = self.position.T
@@ -38,7 +42,7 @@ class Event:
 
     def slopes(self) -> Floats:
         """Return x/z and y/z, which stay the same along a straight line from the origin."""
-        return self.position[:, :2] / np.maximum(np.abs(self.position[:, 2:]), np.float32(1))
+        return np.asarray(self.position[:, :2] / np.maximum(np.abs(self.position[:, 2:]), 1), np.float32)
 
 
 def split_events(hits: Mapping[str, NDArray[Any]]) -> tuple[list[Event], NDArray[np.intp]]:

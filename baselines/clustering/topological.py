@@ -41,7 +41,7 @@ class Topological(ClusteringBaseline):
         # Every hit needs a label, so those out of reach in their own layer join the nearest piece in any.
         is_left = piece_of_hit < 0
         piece_of_hit[is_left] = KDTree(np.concatenate(centres)).query(event.position[is_left])[1]
-        return self._link(centres)[piece_of_hit]
+        return self._link(centres).take(piece_of_hit)
 
     def _seeds(self, points: Floats, energy: Floats) -> list[int]:
         """Take hits from the most energetic down, skipping any that lies near a seed."""

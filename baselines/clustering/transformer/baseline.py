@@ -41,7 +41,7 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     steps: int = 30_000
     minutes: float = 10.0
     batch_size: int = 0
-    learning_rate: float = 0.003
+    learning_rate: float = 0.002
 
     resumable: ClassVar[bool] = True
     events_per_task: ClassVar[int] = 8
@@ -82,15 +82,12 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
             return [labels for batch in batches for labels in self._cluster_batch(batch, device)]
 
     def _cluster_batch(self, events: Sequence[Event], device: torch.device) -> Iterator[Labels]:
-        hits = Hits.pad(events, length=self.tokens)
-        if not self.use_time:
-            hits.time.fill_(torch.nan)
-        rows = torch.arange(hits.energy.shape[1]).repeat(len(events), 1)
         # Energies tie often. Position decides then, so that the order of a file's rows cannot matter.
         orders = [np.lexsort((*event.position.T, -event.energy)) for event in events]
-        for row, order in zip(rows, orders, strict=True):
-            row[: len(order)] = torch.from_numpy(order)
-        encoding = self.network(hits.to(device), rows.to(device))
+        hits = Hits.pad(list(map(Event.take, events, orders)), length=self.tokens).to(device)
+        if not self.use_time:
+            hits.time.fill_(torch.nan)
+        encoding = self.network(hits, self.network.by_energy(hits))
         for index, (event, order) in enumerate(zip(events, orders, strict=True)):
             own = Encoding(*(field[index : index + 1, : len(event)] for field in encoding))
             labels = np.empty(len(event), np.int32)
@@ -113,6 +110,13 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
         network = self.start_training()
         if self.weights:
             restore(network, self.weights)
-        schedule = {"steps": self.steps, "minutes": self.minutes, "rate": self.learning_rate}
-        self.report = train(network, make_batch, **schedule, seed=self.seed, progress=self.progress)
+        self.report = train(
+            network,
+            make_batch,
+            steps=self.steps,
+            minutes=self.minutes,
+            rate=self.learning_rate,
+            seed=self.seed,
+            progress=self.progress,
+        )
         self.keep(network, half=True)

@@ -21,9 +21,9 @@ def link(same: Floats, weights: Floats, threshold: float) -> NDArray[np.int64]:
     for start in range(count):
         while is_open[start]:
             # Follow best partners to a mutual pair. Merging it first gives the same tree as merging the best of all.
-            one, other = start, np.argmax(same[start])
+            one, other = start, int(np.argmax(same[start]))
             while same[other].max() > same[one, other]:
-                one, other = other, np.argmax(same[other])
+                one, other = other, int(np.argmax(same[other]))
             if same[one, other] > threshold:
                 total = weights[one] + weights[other]
                 same[one] = same[:, one] = (weights[one] * same[one] + weights[other] * same[other]) / total

@@ -70,11 +70,14 @@ class Block(nn.Module):
     def _turn(self, where: Tensor) -> tuple[Tensor, Tensor]:
         """Return the cosines and sines of rotary position encoding, along learnt directions."""
         with torch.autocast(where.device.type, enabled=False):
-            angles = (where @ (self.directions * self.frequencies).flatten(1)).unflatten(-1, (self.heads, -1))
+            angles = self._by_head(where @ (self.directions * self.frequencies).flatten(1))
         return angles.cos(), angles.sin()
 
+    def _by_head(self, channels: Tensor) -> Tensor:
+        return torch.unflatten(channels, -1, (self.heads, -1))
+
     def _rotate(self, vectors: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        first, second = vectors.float().unflatten(-1, (self.heads, -1)).chunk(2, -1)
+        first, second = self._by_head(vectors.float()).chunk(2, -1)
         return torch.cat([first * cos - second * sin, first * sin + second * cos], -1).to(vectors.dtype)
 
 

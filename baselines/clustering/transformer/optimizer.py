@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from caloarena.baselines.networks import autocast
 
 _MOMENTUM = 0.95
-_WEIGHT_DECAY = 0.05
+_WEIGHT_DECAY = 0.1
 
 
 class Optimizer:

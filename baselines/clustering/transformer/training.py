@@ -17,6 +17,7 @@ from caloarena.baselines.clustering.transformer.optimizer import Optimizer
 from caloarena.baselines.networks import autocast
 from caloarena.baselines.parallel import map_in_threads
 from caloarena.data.preparer import Progress
+from caloarena.scorer.errors import InputError
 from caloarena.scorer.jit import core_count
 
 # A soft hit affects no other hit, so a sample of them gives an unbiased loss at a fraction of the cost.
@@ -59,6 +60,9 @@ def train(
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step(rate * min(step / min(WARM_UP_STEPS, 1 + steps / 10), 1, (1 - done) / 0.7))
         losses.append(loss.detach())
+        # Reading the loss makes a GPU wait, so it is read rarely.
+        if step % 100 == 1 and not loss.isfinite():
+            raise InputError(f"Training diverged by step {step}. Try a lower learning_rate.")
 
         start = start or time.monotonic()
         done = max(step / steps, (time.monotonic() - start) / (60 * minutes))
@@ -114,7 +118,7 @@ def _loss(network: ShowerNetwork, encoding: Encoding, truth: Tensor, axes: Tenso
     miss = (encoding.axis - axes).square().sum(-1)
     spread = encoding.spread[..., 0]
     final = 2 * spread.log() + 2 * (miss / (2 * spread**2)).log1p()  # a Student's t, for the far-flung hits
-    early_misses = (encoding.early_axes.unflatten(-1, (-1, 2)) - axes[:, :, None]).square().sum(-1)
+    early_misses = (torch.unflatten(encoding.early_axes, -1, (-1, 2)) - axes[:, :, None]).square().sum(-1)
     early = (early_misses / 0.25).log1p().mean(-1)
     axis_loss = (weights * (0.01 * final + 0.02 * early)).sum(1)
-    return (pair_loss + axis_loss).mean()
+    return torch.mean(pair_loss + axis_loss)

@@ -1,0 +1,80 @@
+from dataclasses import dataclass
+from itertools import count, islice
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from caloarena.baselines.clustering.base import ClusteringBaseline
+from caloarena.baselines.parallel import map_in_threads
+from caloarena.baselines.registry import get_entry
+from caloarena.data.library.showers import ShowerLibrary
+from caloarena.scorer.errors import InputError
+from tests.support.clustering import labelled_hits
+from tests.support.showers import shower_table
+
+
+@dataclass(kw_only=True, eq=False)
+class ByLayer(ClusteringBaseline):
+    def cluster(self, event):
+        assert not len(event.truth)
+        return event.layer
+
+    def learn(self, events):
+        self.report = {"events": len(events)}
+
+
+def test_interleaved_rows_keep_their_ids_and_index():
+    hits = labelled_hits(20).to_pandas().sample(frac=1, random_state=0)
+    expected = hits[["uniqueID"]].assign(clusterID=hits["iz"])
+    pd.testing.assert_frame_equal(ByLayer().predict(hits), expected, check_dtype=False)
+
+
+def test_worker_processes_give_the_labels_of_one_process(monkeypatch):
+    hits = labelled_hits(300).to_pandas()
+    baseline = get_entry("kmeans").create(k=3)
+    monkeypatch.setattr(type(baseline), "workers", lambda self: 1)
+    alone = baseline.predict(hits)
+    monkeypatch.setattr(type(baseline), "workers", lambda self: 2)
+    pd.testing.assert_frame_equal(baseline.predict(hits), alone)
+
+
+def test_work_is_read_only_a_little_ahead():
+    items = count()
+    assert list(islice(map_in_threads(lambda item: -item, items, 2), 3)) == [0, -1, -2]
+    assert next(items) < 10
+
+
+def test_a_large_file_is_labelled_in_pieces(unseen_hits, tmp_path, monkeypatch):
+    monkeypatch.setattr(ByLayer, "releases_gil", True)
+    hits = pd.concat(unseen_hits.assign(event=unseen_hits["event"] + 12 * copy) for copy in range(40))
+    hits = hits.assign(uniqueID=np.arange(len(hits))[::-1])
+    hits.to_parquet(tmp_path / "test.parquet", row_group_size=100_000, index=False)
+    pieces = list(ByLayer().predict_file(tmp_path / "test.parquet"))
+    assert len(pieces) > 1
+    np.testing.assert_array_equal(pd.concat(pieces), hits[["uniqueID", "iz"]])
+
+
+def test_training_stops_reading_at_its_limit(tmp_path):
+    labelled_hits(20).write_csv(tmp_path / "train.csv")
+    assert ByLayer(train_events=25).fit_files([tmp_path / "train.csv"] * 3).report == {"events": 25}
+
+
+def test_reserved_showers_are_never_trained_on(tmp_path, monkeypatch):
+    shower_table(30).to_parquet(tmp_path / "library.parquet")
+    seen = []
+    monkeypatch.setattr(ByLayer, "learn_from_showers", lambda self, library: seen.extend(library.numbers))
+    ByLayer().fit_files([tmp_path / "library.parquet"])
+    assert seen == [number for number in ShowerLibrary.read(tmp_path / "library.parquet").numbers if number % 7]
+
+
+def test_bad_frames_are_refused_by_name():
+    hits = labelled_hits(2).to_pandas()
+    with pytest.raises(InputError, match="posx"):
+        ByLayer().predict(hits.drop(columns="posx"))
+    with pytest.raises(InputError, match="E"):
+        ByLayer().predict(hits.assign(E=np.inf))
+    with pytest.raises(InputError, match="clusterID"):
+        ByLayer().fit(hits.drop(columns="clusterID"))
+    with pytest.raises(InputError, match=r"no (rows|hits)"):
+        ByLayer().predict(hits.head(0))
