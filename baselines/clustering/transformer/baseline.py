@@ -18,6 +18,8 @@ from caloarena.baselines.clustering.transformer.training import SOFT_SAMPLE, Mak
 from caloarena.baselines.networks import autocast, restore
 from caloarena.data.library.showers import ShowerLibrary
 
+VOTERS = 12
+
 
 @dataclass(kw_only=True, eq=False)
 class Transformer(NeuralBaseline[ShowerNetwork]):
@@ -95,13 +97,22 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
             yield labels
 
     def _decode(self, encoding: Encoding, energy: Floats) -> Labels:
-        tokens = slice(self.tokens)
-        same = self.network.pair_logits(encoding, encoding.part(tokens))[0].sigmoid_()
-        clusters = link(same[tokens].cpu().numpy(), energy[tokens], self.threshold)
-        members = (clusters[:, None] == np.unique(clusters)) * energy[tokens, None]
-        with torch.autocast(same.device.type, enabled=False):
-            shares = torch.from_numpy(members / members.sum(0)).to(same.device)
-            return (same @ shares).argmax(1).cpu().numpy()
+        """Cluster one event, whose hits are sorted by energy."""
+        tokens, weights = encoding.part(slice(self.tokens)), energy[: self.tokens]
+        clusters = link(self._same_particle(tokens, tokens), weights, self.threshold)
+        # A cluster's few most energetic hits speak for it: asking all would take as long as the network.
+        members = clusters[:, None] == np.unique(clusters)
+        members &= members.cumsum(axis=0) <= VOTERS
+        voters = np.flatnonzero(members.any(axis=1))
+        votes = members[voters] * weights[voters, None]
+        chances = self._same_particle(encoding, tokens.part(torch.from_numpy(voters))) @ (votes / votes.sum(axis=0))
+        return np.asarray(chances.argmax(axis=1))
+
+    def _same_particle(self, hits: Encoding, others: Encoding) -> Floats:
+        """Return the probability for each pair, computed in pieces that fit a CPU's cache."""
+        step = max(1, 2 ** (17 if self.torch_device.type == "cpu" else 24) // others.axis.shape[1])
+        pieces = (hits.part(slice(first, first + step)) for first in range(0, hits.axis.shape[1], step))
+        return torch.cat([self.network.pair_logits(piece, others)[0].sigmoid() for piece in pieces]).cpu().numpy()
 
     def _batch_shape(self) -> tuple[int, int]:
         return self.batch_size or (128 if self.torch_device.type == "cuda" else 8), self.tokens + SOFT_SAMPLE

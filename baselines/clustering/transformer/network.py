@@ -30,7 +30,7 @@ class Encoding(NamedTuple):
     spread: Tensor
     early_axes: Tensor
 
-    def part(self, rows: slice) -> "Encoding":
+    def part(self, rows: slice | Tensor) -> "Encoding":
         return Encoding(*(field[:, rows] for field in self))
 
 
@@ -132,7 +132,7 @@ class ShowerNetwork(nn.Module):
 
     def pair_logits(self, hits: Encoding, others: Encoding) -> Tensor:
         """Return the log odds, (events, hits, others), that two hits belong to one particle."""
-        gap_x, gap_y = (hits.axis[:, :, None, i] - others.axis[:, None, :, i] for i in range(2))
+        gap_x, gap_y = (hits.axis[:, :, None, i] - others.axis[:, None, :, i].contiguous() for i in range(2))
         separation = (gap_x**2 + gap_y**2) / (hits.spread**2 + others.spread.mT**2)
         likeness = (hits.embedding @ others.embedding.mT).float() / math.sqrt(_EMBEDDING_WIDTH)
         return self.pair_bias + likeness - self.pair_falloff * (1 + separation / 4).log()
