@@ -88,7 +88,7 @@ class Hits:
 
     @cached_property
     def particle(self) -> Indices:
-        """Number the particles from 0, so that no two events share a number."""
+        """Number the particles from 0, on from event to event."""
         particle, first = np.empty(len(self), np.int64), 0
         for start, stop in pairwise(self.offsets):
             labels, local = np.unique(self.columns["clusterID"][start:stop], return_inverse=True)

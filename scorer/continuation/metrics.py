@@ -46,12 +46,18 @@ def top1_credit(answers: Answers, scores: Floats) -> Floats:
 
 def event_means(answers: Answers, values: Floats, counted: Mask) -> Floats:
     """Average the counted hits' values over each particle, then over each event's particles."""
-    return _weigh(answers.offsets, answers.particle, counted, values)[1]
+    sums, anchors = np.zeros((2, answers.particle.max(initial=0) + 1))
+    return _event_means(answers.offsets, answers.particle, counted, values, sums, anchors)
 
 
-def anchor_weights(answers: Answers, counted: Mask) -> Floats:
-    """Return each hit's weight in `event_means`. An event's weights sum to 1, or are all 0."""
-    return _weigh(answers.offsets, answers.particle, counted, np.zeros(len(counted)))[0]
+def triplet_weights(answers: Answers, anchors: Indices) -> Floats:
+    """Return the weight that `event_means` gives each of these anchors, which are all those of some events."""
+    _, first, particle, sizes = np.unique(
+        answers.particle[anchors], return_index=True, return_inverse=True, return_counts=True
+    )
+    event = np.searchsorted(answers.offsets, anchors, side="right")
+    weights: Floats = 1 / (sizes[particle] * np.bincount(event[first])[event])
+    return weights
 
 
 def mean_of_defined(values: Floats) -> float | None:
@@ -74,17 +80,20 @@ def _top1(starts: Indices, same: Mask, scores: Floats, credits: Floats, first: i
 
 
 @kernel
-def _weigh(offsets: Indices, particle: Indices, counted: Mask, values: Floats) -> tuple[Floats, Floats]:
-    weights, means = np.zeros(len(particle)), np.empty(len(offsets) - 1)
-    anchors = np.zeros(len(particle), np.int32)
+def _event_means(
+    offsets: Indices, particle: Indices, counted: Mask, values: Floats, sums: Floats, anchors: Floats
+) -> Floats:
+    means, first = np.zeros(len(offsets) - 1), 0  # particles are numbered on from event to event
     for event in range(len(means)):
-        particles, total, weight = 0, 0.0, 0.0
+        stop, particles = first, 0
         for hit in range(offsets[event], offsets[event + 1]):
-            particles += counted[hit] & (anchors[particle[hit]] == 0)
+            stop = max(stop, particle[hit] + 1)
+            sums[particle[hit]] += values[hit] * counted[hit]
             anchors[particle[hit]] += counted[hit]
-        for hit in range(offsets[event], offsets[event + 1]):
-            weights[hit] = counted[hit] / max(particles * anchors[particle[hit]], 1)
-            total += weights[hit] * values[hit]
-            weight += weights[hit]
-        means[event] = total / weight  # dividing by the rounded sum keeps a perfect score at exactly 1
-    return weights, means
+        for own in range(first, stop):
+            if anchors[own]:
+                means[event] += sums[own] / anchors[own]
+                particles += 1
+        means[event] = means[event] / particles if particles else np.nan
+        first = stop
+    return means

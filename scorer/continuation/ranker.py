@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from caloarena.scorer.continuation.answers import Answers, Reach
+from caloarena.scorer.continuation.answers import Answers
 from caloarena.scorer.continuation.hits import Features, Floats, Indices, Mask
-from caloarena.scorer.continuation.metrics import anchor_weights, credit
+from caloarena.scorer.continuation.metrics import credit, triplet_weights
 from caloarena.scorer.continuation.pairs import Pairs
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.jit import in_parallel, summing_kernel
@@ -122,7 +122,7 @@ def score_pairs(features: Features, pairs: Pairs, weights: Floats) -> Floats:
 
 def _examples(features: Features, answers: Answers, events: Indices) -> tuple[Floats, Floats, Floats]:
     anchor, positive, negative = answers.triplets_of(events).T
-    weights = anchor_weights(answers, answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS)[anchor]
+    weights = triplet_weights(answers, anchor)
     candidate = answers.pairs.candidate
     return (
         differences(features, anchor, candidate[positive]),

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from caloarena.baselines.clustering.transformer import inputs
 from caloarena.baselines.continuation.backbone import Encoded, pad
-from caloarena.scorer.continuation.answers import Reach, make_answers
+from caloarena.scorer.continuation.answers import make_answers
 from caloarena.scorer.continuation.hits import Hits, owners
-from caloarena.scorer.continuation.metrics import anchor_weights
+from caloarena.scorer.continuation.metrics import triplet_weights
 from caloarena.scorer.continuation.pairs import Pairs
 from caloarena.scorer.continuation.rules import Rules
 
@@ -66,7 +66,7 @@ class Batch(NamedTuple):
         sample = np.sort(rng.choice(len(pairs), min(len(pairs), pairs_per_event * hits.event_count), replace=False))
         chosen = np.concatenate([sample, answers.triplets[:, 1], answers.triplets[:, 2]])
         ends = np.stack([np.searchsorted(pairs.starts, chosen, side="right") - 1, pairs.candidate[chosen]])
-        weights = anchor_weights(answers, answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS)[answers.triplets[:, 0]]
+        weights = triplet_weights(answers, answers.triplets[:, 0])
         weights = (weights / weights.sum()).astype(np.float32)
         return cls(Scene.of(hits, pairs), torch.tensor(ends), torch.tensor(answers.same[sample]), torch.tensor(weights))
 
