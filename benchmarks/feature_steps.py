@@ -1,0 +1,103 @@
+"""The steps of `benchmarks.features` that hold data. Each is a process of its own, so the timed ones start small."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks.timing import time_call
+
+
+def write_input(task, events):
+    """Write `labelled`: other seeds than any that the code was developed on."""
+    if task == "energy":
+        from benchmarks.energy import write_pions
+
+        write_pions("labelled", int(events))
+    else:
+        import numpy as np
+        import polars as pl
+
+        from caloarena.data.library.showers import ShowerLibrary
+        from caloarena.data.overlay import overlay_batches
+
+        batches = overlay_batches(ShowerLibrary.shipped(), int(events), np.random.default_rng(90210))
+        pl.concat(map(pl.from_pandas, batches)).write_parquet("labelled")
+
+
+def read(*paths):
+    """The floor: parse the inputs with the quickest library, and do nothing else."""
+    import h5py
+    import polars as pl
+
+    for path in paths:
+        if h5py.is_hdf5(path):
+            with h5py.File(path) as file:
+                file["showers"][:]
+        else:
+            (pl.read_csv if path.endswith(".csv") else pl.read_parquet)(path)
+
+
+def prepare(task):
+    from caloarena.data import preparer
+
+    shutil.rmtree("again", ignore_errors=True)
+    preparer.prepare(task, preparer.Sources(labelled=[Path("labelled")], test_fraction=0.5), "again")
+
+
+def score():
+    from caloarena.scorer import scoring
+
+    scoring.score("answer.csv", "bundle")
+
+
+def report():
+    from caloarena.cli.report_file import render_report
+
+    render_report(Path("answer.csv"), Path("bundle"), task=None, events=[0], seconds=None)
+
+
+def probe():
+    from caloarena.data.continuation import probe
+
+    probe.probe([Path("labelled")])
+
+
+def predict(name, test_file):
+    from caloarena.baselines.registry import get_entry
+
+    for _ in get_entry(name).load().predict_file(Path(test_file)):
+        pass
+
+
+def simulate():
+    from caloarena.data.geant4 import forward, simulate
+
+    Path("again.parquet").unlink(missing_ok=True)
+    simulate.simulate(forward.Forward(), int(Path("showers").read_text()), "again.parquet", seed=1)
+
+
+def submit():
+    from caloarena.cli.client import Client
+
+    Client(progress=False).submit(Path.cwd().name, "answer.csv", wait=True)
+
+
+def download():
+    from caloarena.cli.client import Client
+
+    shutil.rmtree("fetched", ignore_errors=True)
+    Client(progress=False).download(Path.cwd().name, folder="fetched")
+
+
+def timed(warm_up_folder, step, *arguments):
+    """Print a step's time as a notebook's user meets it: after a first, small call has loaded the libraries."""
+    folder = Path.cwd()
+    os.chdir(warm_up_folder)
+    globals()[step](*arguments)
+    os.chdir(folder)
+    print(time_call(lambda: globals()[step](*arguments), repeats=1))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
