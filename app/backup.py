@@ -122,7 +122,7 @@ def _copy_rows(source: Connection, target: Connection) -> None:
     for table in _tables():
         in_order = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
         for rows in source.execute(in_order).mappings().partitions():
-            target.execute(insert(table), rows)
+            target.execute(insert(table), [dict(row) for row in rows])
 
 
 def _require_empty(connection: Connection) -> None:

@@ -17,15 +17,15 @@ from caloarena.app.settings import Settings
 class _FolderChannel(filesystem.Channel):
     """Kombu writes a message in place, where a worker can meet it empty, and lists them all to fetch one."""
 
-    def _put(self, queue: str, message: Any, **_options: Any) -> None:
+    def _put(self, queue: str, payload: dict[str, Any], **_options: Any) -> None:
         draft = Path(self.data_folder_out, uuid.uuid4().hex)
         try:
-            draft.write_text(dumps(message))
+            draft.write_text(dumps(payload))
             draft.rename(draft.with_suffix(f".{queue}"))
         finally:
             draft.unlink(missing_ok=True)
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         with os.scandir(self.data_folder_in) as entries:
             for path in (Path(entry) for entry in entries if entry.name.endswith(f".{queue}")):
                 with suppress(FileNotFoundError, ValueError):  # taken by another process, or emptied by a power cut

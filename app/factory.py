@@ -50,7 +50,7 @@ def create_app(config: Settings | None = None) -> Flask:
     app.extensions.update(settings=config, storage=_open_storage(config))
     app.teardown_appcontext(release_pins)
     if config.trusted_proxies:
-        app.wsgi_app = behind_proxies(app.wsgi_app, config)  # type: ignore[method-assign]
+        app.wsgi_app = behind_proxies(app.wsgi_app, config)  # type: ignore[assignment]
     database.connect(app, config)
     access.csrf.init_app(app)
     LoginManager(app).user_loader(user_of_session)

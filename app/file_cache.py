@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,7 +26,7 @@ class FileCache:
         entry = self._entry(key)
         with turn_at("cache"):
             entry.mkdir(exist_ok=True)
-            os.utime(entry)
+            os.utime(entry, (time.time(),) * 2)  # finer than the clock of the file system
             g.setdefault("cache_pins", ExitStack()).enter_context(_locked(entry, fcntl.LOCK_SH))
         return entry / key
 

@@ -82,7 +82,7 @@ class _Figures(Collector):
 
         state = func.coalesce(Submission.failure, Submission.status)
         states = dict.fromkeys(("queued", "scoring", "scored", "invalid", "too_costly", "fault", "cancelled"), 0.0)
-        states.update(db.session.execute(select(state, func.count()).group_by(state)).all())  # type: ignore[arg-type]
+        states.update(db.session.execute(select(state, func.count()).group_by(state)).all())
         yield _gauge("submissions", "Submissions by state", "state", states)
 
         yield _scoring_times()

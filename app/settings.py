@@ -10,6 +10,7 @@ from typing import Self
 from flask import current_app
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import make_url
 
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.limits import MAX_UPLOAD_BYTES
@@ -58,6 +59,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("database_url")
+    @classmethod
+    def _parsable(cls, url: str) -> str:
+        if url:
+            make_url(url)
+        return url
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

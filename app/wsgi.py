@@ -4,6 +4,8 @@ import math
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.http.errors import ParseException
+from werkzeug.exceptions import ClientDisconnected
 
 from caloarena.app.settings import Settings
 from caloarena.app.uploads import clear_leftovers
@@ -25,6 +27,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
 def run_web(app: Flask, listener: int) -> None:
     """Serve on a listening socket's descriptor. The app must not have used its database yet, as this forks."""
     config: Settings = app.extensions["settings"]
+    # What reading a chunked body raises when it breaks off.
+    app.register_error_handler(ParseException, lambda _: app.handle_http_exception(ClientDisconnected()))
 
     def after_start(_process: object) -> None:
         with app.app_context():

@@ -10,7 +10,7 @@ from caloarena.app.settings import Settings
 from tests.support.arena import Arena
 from tests.support.bundles import small_bundle
 from tests.support.server import Server
-from tests.support.services import Postgres, Redis
+from tests.support.services import S3, Postgres, Redis
 from tests.support.time_travel import travel
 
 
@@ -31,6 +31,15 @@ def redis():
     service = Redis().start()
     yield service
     service.stop()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        service = S3(tmp_path_factory.mktemp("s3")).start()
+        yield service
+        service.stop()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy import select
+
 from caloarena.app.database import db
-from caloarena.app.models import Round
+from caloarena.app.models import Job, Round
 from caloarena.app.rules import jobs
+from caloarena.app.rules.boards import board_of
 from caloarena.app.rules.competitions import stored_bundle
 from caloarena.app.rules.submissions import Upload, submit_benchmark
 from caloarena.app.storage import storage
@@ -17,7 +20,7 @@ from caloarena.worker.leases import Claim, finishing, record
 
 
 def baseline(claim: Claim) -> None:
-    """Run the named baseline or, without a name, queue every benchmark of the round's task."""
+    """Run the named baseline or, without a name, queue each benchmark of the round's task that it lacks."""
     arguments = claim.job.arguments
     round_ = db.session.get_one(Round, arguments["round_id"])
     if "name" in arguments:
@@ -30,7 +33,11 @@ def _queue_all(claim: Claim, round_: Round) -> None:
     listed = [each for each in json.loads(_command("list", "--json")) if each["task"] == round_.task]
     benchmarks = [each for each in listed if each["benchmark"]]
     with finishing(claim) as job:
-        for turn, each in enumerate(each for each in benchmarks if each["available"]):
+        earlier = select(Job.arguments).where(Job.competition_id == job.competition_id, Job.kind == "baseline")
+        standing = db.session.scalars(earlier.where(Job.status.in_(jobs.UNFINISHED)))
+        present = {each.get("name") for each in standing if each["round_id"] == round_.id}
+        present |= {entry["team"] for entry in board_of(round_).content["entries"] if entry["description"]}
+        for turn, each in enumerate(each for each in benchmarks if each["available"] and each["name"] not in present):
             arguments = {"round_id": round_.id, "name": each["name"], "summary": each["summary"]}
             jobs.enqueue("baseline", round_.competition, arguments=arguments, turn=turn)
         left_out = (f"{each['name']} was left out: {each['hint']}" for each in benchmarks if not each["available"])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from threading import Lock, Thread
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -55,9 +55,9 @@ class Process:
         def run_jobs() -> None:
             self._work()
 
-        quiet = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        quiet: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
         try:
-            celery.WorkController(pool_cls="solo", concurrency=1, **quiet).start()  # type: ignore[attr-defined]
+            celery.WorkController(pool_cls="solo", concurrency=1, **quiet).start()
         finally:
             time.sleep(30)  # the consumer has given up; polling goes on until a new process tries again
             self._busy.acquire()
