@@ -94,6 +94,13 @@ class IdIndex:
         tally.check()
         return pl.DataFrame(columns)
 
+    def align_solution(self, solution: pl.DataFrame) -> pl.DataFrame:
+        """Do as `align` does, for an organizer's corrected truth."""
+        try:
+            return self.align([solution])
+        except SubmissionError as error:
+            raise InputError(str(error).replace("The submission", "The solution", 1)) from None
+
     def _home(self, ids: Ids) -> NDArray[np.intp]:
         mixed = ids.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(32)
@@ -188,9 +195,10 @@ def list_ids(ids: Ids) -> str:
 
 
 def _look_rounded(ids: Ids) -> bool:
-    """Spreadsheets end long numbers in zeros, and floats make them multiples of a power of two."""
-    long = [value for value in ids.tolist() if abs(value) > 10**17]
-    return sum(value % 100 == 0 or float(value) == value for value in long) > 0.9 * len(long)
+    """Spreadsheets keep 15 digits, or from 12 digits up only 6. Floats make multiples of a power of two."""
+    long = [abs(value) for value in ids.tolist() if abs(value) >= 10**11]
+    rounded = [value % 10**6 == 0 or (value > 10**17 and (value % 100 == 0 or float(value) == value)) for value in long]
+    return sum(rounded) > 0.9 * len(long)
 
 
 def load_array(folder: Path, name: str) -> NDArray[Any]:

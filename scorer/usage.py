@@ -21,3 +21,9 @@ def split_codes(usage: pl.Series) -> NDArray[np.uint8]:
     if unknown := [text for text in spellings if text.lower() not in known]:
         raise InputError(f"Usage must be Public, Private or Ignored, not {quote_all(unknown)}.")
     return usage.replace_strict({text: known[text.lower()] for text in spellings}, return_dtype=pl.UInt8).to_numpy()
+
+
+def checked_usage(usage: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if (usage == IGNORED).all():
+        raise InputError("Every row of the solution has the Usage Ignored, so there is nothing to score.")
+    return usage

@@ -1,5 +1,6 @@
 """The clustering task's hidden labels."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,24 +8,26 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from caloarena.scorer.clustering.contingency import Labels, number_within_events
 from caloarena.scorer.clustering.hits import TrueHits
 from caloarena.scorer.clustering.metrics import checked_energy, group_events
-from caloarena.scorer.errors import BundleError, InputError, SubmissionError
+from caloarena.scorer.errors import BundleError, InputError
 from caloarena.scorer.figures import EventDisplay, Figure
 from caloarena.scorer.ids import IdIndex
 from caloarena.scorer.tables.columns import Field, Kind
 from caloarena.scorer.tables.reader import find_columns, read_batches
 from caloarena.scorer.task import Split, Table, Truth
-from caloarena.scorer.usage import ALL, IGNORED, USAGE, USAGE_NAMES, split_codes
+from caloarena.scorer.usage import ALL, PRIVATE, PUBLIC, USAGE, USAGE_NAMES, checked_usage, split_codes
 
 ID = Field("uniqueID", Kind.ID)
 LABEL = Field("clusterID", Kind.LABEL)
 ENERGY = Field("E", Kind.REAL)
 EVENT = Field("event", Kind.LABEL, required=False)
 POSITIONS = [Field(name, Kind.FLOAT32, required=False) for name in ("posx", "posy", "posz")]
+
+_MOST_HITS_WITHOUT_EVENT = 10_000  # an event of 2023 has about 2,500
+_log = logging.getLogger(__name__)
 
 
 def read_solution_columns(solution: Table, *fields: Field) -> pl.DataFrame:
@@ -35,10 +38,16 @@ def read_solution_columns(solution: Table, *fields: Field) -> pl.DataFrame:
     )
 
 
-def checked_usage(usage: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    if (usage == IGNORED).all():
-        raise InputError("Every row of the solution has the Usage Ignored, so there is nothing to score.")
-    return usage
+def _as_one_event(table: pl.DataFrame) -> pl.DataFrame:
+    """Refuse what is plainly many events: scored as one, they would give the flattering pooled figure."""
+    on_both_boards = "Usage" in table.columns and all((table["Usage"] == code).any() for code in (PUBLIC, PRIVATE))
+    if on_both_boards or table.height > _MOST_HITS_WITHOUT_EVENT:
+        raise InputError(
+            "The score is a mean over events, but the solution has no column event. Add it, or take it from the "
+            "test file: caloarena prepare clustering --test TEST --solution SOLUTION --out BUNDLE"
+        )
+    _log.warning("Note: The solution has no column event, so all its hits are scored as one event.")
+    return table.with_columns(event=pl.lit(0, pl.Int64))
 
 
 @dataclass(frozen=True)
@@ -58,12 +67,9 @@ class ClusteringTruth(Truth):
 
     @classmethod
     def from_table(cls, solution: Table) -> Self:
-        if EVENT.name not in find_columns(solution, [ID, LABEL, ENERGY, EVENT]):
-            raise InputError(
-                "The score is a mean over events, but the solution has no column event. Add it, or take it from the "
-                "test file: caloarena prepare clustering --test TEST --solution SOLUTION --out BUNDLE"
-            )
         table = read_solution_columns(solution, ENERGY, EVENT)
+        if EVENT.name not in table.columns:
+            table = _as_one_event(table)
         order, offsets = group_events(table["event"].to_numpy())
         events, ids, labels, energy = (
             table.drop_in_place(field.name).to_numpy()[order] for field in (EVENT, ID, LABEL, ENERGY)
@@ -100,10 +106,7 @@ class ClusteringTruth(Truth):
 
     def corrected(self, solution: Table) -> Self:
         """Take the table's labels, and its energies and `Usage` where it has them."""
-        try:
-            table = self.index.align([read_solution_columns(solution, replace(ENERGY, required=False))])
-        except SubmissionError as error:
-            raise InputError(str(error).replace("The submission", "The solution", 1)) from None
+        table = self.index.align_solution(read_solution_columns(solution, replace(ENERGY, required=False)))
         hits = replace(self.hits, particles=number_within_events(table[LABEL.name].to_numpy(), self.hits.offsets))
         if ENERGY.name in table.columns:
             hits = replace(hits, energy=checked_energy(table[ENERGY.name].to_numpy()))

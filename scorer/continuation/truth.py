@@ -19,11 +19,12 @@ from caloarena.scorer.continuation.metrics import event_metrics
 from caloarena.scorer.continuation.pairs import Pairs
 from caloarena.scorer.continuation.ranker import FitError, fit_ranker
 from caloarena.scorer.continuation.rules import Rules
-from caloarena.scorer.continuation.submission import holds_embeddings, read_embeddings, read_scores
-from caloarena.scorer.errors import BundleError, InputError, SubmissionError
+from caloarena.scorer.continuation.submission import HIT_ID, holds_embeddings, read_embeddings, read_scores
+from caloarena.scorer.errors import BundleError, SubmissionError
 from caloarena.scorer.figures import EventDisplay, Figure
 from caloarena.scorer.ids import IdIndex, load_array
 from caloarena.scorer.tables.columns import Field, Kind
+from caloarena.scorer.tables.reader import read_table
 from caloarena.scorer.task import Split, Table, Truth
 
 _SETTINGS = "continuation.json"
@@ -107,10 +108,8 @@ class ContinuationTruth(Truth):
 
     def corrected(self, solution: Table) -> Self:
         """Take new labels from `uniqueID,clusterID`. The pairs stay, and the triplets are drawn again."""
-        try:
-            labels = self.hit_ids.read(solution, [Field("clusterID", Kind.LABEL)])["clusterID"].to_numpy()
-        except SubmissionError as error:
-            raise InputError(str(error).replace("The submission", "The solution")) from None
+        table = read_table(solution, [HIT_ID, Field("clusterID", Kind.LABEL)], name="The solution")
+        labels = self.hit_ids.align_solution(table)["clusterID"].to_numpy()
         hits = replace(self.hits, columns=self.hits.columns | {"clusterID": labels})
         return replace(self, hits=hits, answers=make_answers(hits, self.rules, pairs=self.answers.pairs))
 

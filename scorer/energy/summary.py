@@ -40,8 +40,7 @@ def by_scenario(statistics: pl.DataFrame) -> dict[str, pl.DataFrame]:
 
 
 def _may_show(events: pl.DataFrame) -> bool:
-    """Whoever scores against a table without `Usage` holds the truth already."""
-    return events.height >= MIN_EVENTS_PER_BIN or events["split"][0] == "all"
+    return events.height >= MIN_EVENTS_PER_BIN or not events["hidden"][0]
 
 
 def _metrics(events: pl.DataFrame) -> dict[str, float]:

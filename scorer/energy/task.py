@@ -31,7 +31,7 @@ class EnergyTask(Task):
     def read_solution(self, solution: Table) -> Truth:
         from caloarena.scorer.energy.truth import EnergyTruth
 
-        return EnergyTruth.from_table(solution)
+        return EnergyTruth.from_table(solution, hidden=False)
 
     def check_submission(self, submission: Table, sample: Table) -> None:
         from caloarena.scorer.ids import check_ids

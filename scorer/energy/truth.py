@@ -14,11 +14,11 @@ from caloarena.scorer.energy.bins import energy_bins, widen
 from caloarena.scorer.energy.metrics import LARGE_ERROR, Floats, residuals
 from caloarena.scorer.errors import BundleError, InputError, SubmissionError
 from caloarena.scorer.figures import Figure
-from caloarena.scorer.ids import IdIndex, load_array
-from caloarena.scorer.tables.columns import EXAMPLES, Field, Kind, counted
+from caloarena.scorer.ids import IdIndex, list_ids, load_array
+from caloarena.scorer.tables.columns import Field, Kind, counted
 from caloarena.scorer.tables.reader import read_table
 from caloarena.scorer.task import Split, Table, Truth
-from caloarena.scorer.usage import ALL, IGNORED, SPLIT_NAMES, USAGE, USAGE_NAMES, split_codes
+from caloarena.scorer.usage import ALL, IGNORED, SPLIT_NAMES, USAGE, USAGE_NAMES, checked_usage, split_codes
 
 SOLUTION_FILE = "solution.parquet"
 MIN_TRUE_GEV, MAX_GEV = 1e-9, 1e12  # within these, no residual overflows
@@ -40,21 +40,23 @@ class EnergyTruth(Truth):
 
     `typical_energy` tells GeV from MeV. A refusal costs a participant nothing, so a bundle's comes from its
     public files alone: no number of refused submissions says anything about the truth.
+    Unless it is `hidden`, whoever scores holds the truth already, and may see figures of few events.
     """
 
     index: IdIndex
     events: pl.DataFrame
     typical_energy: float
+    hidden: bool
 
     @classmethod
-    def from_table(cls, solution: Table, *, typical_energy: float | None = None) -> Self:
+    def from_table(cls, solution: Table, *, typical_energy: float | None = None, hidden: bool = True) -> Self:
         table = _read_solution(solution).sort("id")
         absent = {"scenario": pl.lit("all"), "layer_voxels": pl.lit(0, pl.Int64), "usage": pl.lit(ALL, pl.UInt8)}
         events = table.select(
             "energy", *(name if name in table else default.alias(name) for name, default in absent.items())
         )
         typical_energy = typical_energy or float(np.median(events["energy"].to_numpy()))
-        return cls(IdIndex.build(table["id"].to_numpy(), "id"), events, typical_energy)
+        return cls(IdIndex.build(table["id"].to_numpy(), "id"), events, typical_energy, hidden)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -69,10 +71,7 @@ class EnergyTruth(Truth):
     def corrected(self, solution: Table) -> Self:
         """Take the table's energies, and its scenarios and `Usage` where it has them."""
         table = _read_solution(solution)
-        try:
-            order = self.index.align([table.select("id").with_row_index()])["index"]
-        except SubmissionError as error:
-            raise InputError(str(error).replace("The submission", "The solution")) from None
+        order = self.index.align_solution(table.select("id").with_row_index())["index"]
         if self._looks_like_mev(table["energy"].to_numpy()):
             raise InputError("The solution's energies look like MeV. Give them in GeV.")
         events = self.events.with_columns(table.drop("id")[order])
@@ -102,7 +101,7 @@ class EnergyTruth(Truth):
     def _pooled(self) -> Self:
         """Return this truth with its public and private events as one split."""
         usage = pl.when(pl.col("usage") == IGNORED).then("usage").otherwise(ALL).cast(pl.UInt8)
-        return replace(self, events=self.events.with_columns(usage=usage))
+        return replace(self, events=self.events.with_columns(usage=usage), hidden=False)
 
     def _solution(self) -> pl.DataFrame:
         usage = pl.Series(USAGE_NAMES).gather(self.events["usage"])
@@ -112,7 +111,9 @@ class EnergyTruth(Truth):
     def _scored(self) -> pl.DataFrame:
         """The columns of the statistics that depend on the truth alone, one split after the other."""
         events = self.events.with_row_index("row").with_columns(
-            group=pl.col("scenario").rank("dense"), bin=energy_bins(self.events["energy"].to_numpy())
+            group=pl.col("scenario").rank("dense"),
+            bin=energy_bins(self.events["energy"].to_numpy()),
+            hidden=self.hidden,
         )
         parts = []
         for (usage,), part in (
@@ -139,14 +140,14 @@ class EnergyTruth(Truth):
         return predicted
 
     def _looks_like_mev(self, energy: Floats) -> bool:
-        return bool((energy > MEV_RATIO * self.typical_energy).mean() > 0.5)
+        return bool(np.median(energy) > MEV_RATIO * self.typical_energy)
 
 
 def _read_solution(solution: Table) -> pl.DataFrame:
     table = read_table(solution, _SOLUTION)
     impossible = table.filter(~pl.col("energy").is_between(MIN_TRUE_GEV, MAX_GEV))
     if impossible.height:
-        where = _where(impossible["id"].sort().to_numpy())
+        where = _where(impossible["id"].to_numpy())
         raise InputError(f"The solution's energy is zero, negative or impossibly large {where}.")
     if "scenario" in table:  # a second spelling would count as one more scenario in the score
         plain = pl.col("scenario").str.normalize("NFKC").str.to_lowercase().str.strip_chars(". ")
@@ -154,12 +155,9 @@ def _read_solution(solution: Table) -> pl.DataFrame:
     if "layer_voxels" in table:
         table = table.with_columns(pl.col("layer_voxels").fill_null(0).clip(0))
     if "Usage" in table:
-        table = table.with_columns(usage=split_codes(table["Usage"])).drop("Usage")
-        if (table["usage"] == IGNORED).all():
-            raise InputError("Every row of the solution has the Usage Ignored.")
+        table = table.with_columns(usage=checked_usage(split_codes(table["Usage"]))).drop("Usage")
     return table
 
 
 def _where(ids: np.typing.NDArray[np.int64]) -> str:
-    more = ", …" if len(ids) > EXAMPLES else ""
-    return f"in {counted(len(ids), 'row')} (id {', '.join(map(str, ids[:EXAMPLES]))}{more})"
+    return f"in {counted(len(ids), 'row')} (id {list_ids(ids)})"

@@ -59,6 +59,12 @@ def test_ids_rounded_to_other_integers_are_recognised(rounded):
         read(HASHED, rounded)
 
 
+def test_twelve_digit_ids_in_a_spreadsheets_short_form_are_recognised():
+    ids = np.arange(5000) * 7919 + 123_456_789_012
+    with pytest.raises(SubmissionError, match="look rounded"):
+        read(ids, [f"{value:.5E}" for value in ids])
+
+
 def test_the_truth_cannot_repeat_an_id():
     with pytest.raises(InputError, match=r"1 repeated id \(5\)"):
         IdIndex.build([5, 9, 5], "id")

@@ -104,6 +104,7 @@ def test_ignored_rows_count_nowhere_and_no_usage_means_all():
     ("solution", "message"),
     [
         (HITS.drop("event"), "no column event"),
+        (pl.DataFrame({"uniqueID": range(30_000), "clusterID": 0, "E": 1}), "no column event"),
         (HITS.with_columns(Usage=pl.lit("Test")), "Public, Private or Ignored, not 'Test'"),
         (HITS.with_columns(Usage=pl.lit("Ignored")), "nothing to score"),
         (HITS.with_columns(-pl.col("E")), "cannot be negative"),
@@ -113,6 +114,13 @@ def test_ignored_rows_count_nowhere_and_no_usage_means_all():
 def test_bad_solutions(solution, message):
     with pytest.raises(InputError, match=message):
         scored(solution=solution)
+
+
+def test_a_small_table_without_event_is_one_event(caplog):
+    event = HITS.filter(event=0).drop("Usage")
+    result = score(grid_submission(event), event.select("uniqueID", "clusterID", "E"), task="clustering")
+    assert result == score(grid_submission(event), event, task="clustering")
+    assert "scored as one event" in caplog.text
 
 
 def test_bad_arrays():
