@@ -4,13 +4,14 @@ Participants see `figures`. Counts of hits, pairs or events, or a mean of their 
 out which events are public. So those figures hold only rounded shares, in bins with fixed edges.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
+from caloarena.scorer.comparison import agreement_matrix, failure_map, times_right
 from caloarena.scorer.continuation import calibration
 from caloarena.scorer.continuation.answers import Answers, Reach
-from caloarena.scorer.continuation.hits import Floats, Hits, Indices, Mask, owners, spans
+from caloarena.scorer.continuation.hits import Floats, Hits, Indices, owners, spans
 from caloarena.scorer.continuation.metrics import (
     credit,
     event_means,
@@ -22,7 +23,6 @@ from caloarena.scorer.continuation.task import ContinuationTask
 from caloarena.scorer.figures import MIN_EVENTS_PER_BIN, Cell, EventDisplay, Figure
 
 _DIGITS = 3
-_MAP_BINS = 24
 _COVERAGE = {
     Reach.TARGET_LAYER_EXISTS: "The target layer has hits",
     Reach.SAME_PARTICLE_IN_TARGET_LAYER: "Its particle is on the target layer",
@@ -82,34 +82,12 @@ def comparison(hits: Hits, answers: Answers, events: Indices, scores: Iterable[t
     credits = {team: credit(own[positive], own[negative]).astype(np.float32) for team, own in scores}
     if len(credits) < 2 or not len(anchor):
         return []
-    pairs = [(one, other) for one in credits for other in credits]
-    agreement: dict[str, list[Cell]] = {
-        "Team": [one for one, _ in pairs],
-        "Other team": [other for _, other in pairs],
-        "Triplets decided alike": [float(np.mean(credits[one] == credits[other])) for one, other in pairs],
-    }
+    alike = [[np.mean(one == other) for other in credits.values()] for one in credits.values()]
     right = np.sum([own == 1 for own in credits.values()], axis=0)
-    tally: dict[str, list[Cell]] = {
-        "Solutions that are right": list(range(len(credits) + 1)),
-        "Share of triplets": (np.bincount(right, minlength=len(credits) + 1) / len(right)).tolist(),
-    }
     return [
-        Figure(
-            "Agreement between solutions",
-            "heatmap",
-            agreement,
-            x="Team",
-            y=("Other team",),
-            colour="Triplets decided alike",
-        ),
-        Figure(
-            "How many solutions get each triplet right",
-            "bar",
-            tally,
-            x="Solutions that are right",
-            y=("Share of triplets",),
-        ),
-        _failure_map(hits.columns["posx"][anchor], hits.columns["posy"][anchor], right == 0),
+        agreement_matrix(list(credits), alike, "Triplets decided alike"),
+        times_right(right, len(credits), "Triplets"),
+        failure_map(hits.columns["posx"][anchor], hits.columns["posy"][anchor], right == 0, "Triplets"),
     ]
 
 
@@ -129,8 +107,8 @@ def _accuracy(hits: Hits, answers: Answers, events: Indices, scores: Floats) -> 
 
 def _coverage(answers: Answers, events: Indices) -> Figure:
     counts = answers.coverage(events)
-    shares: Sequence[Cell] = [round(counts[step.name.lower()] / counts["hits"], _DIGITS) for step in _COVERAGE]
-    columns = {"For a hit": [*_COVERAGE.values()], "Share of hits": [*shares]}
+    shares: list[Cell] = [round(counts[step.name.lower()] / counts["hits"], _DIGITS) for step in _COVERAGE]
+    columns = {"For a hit": list[Cell](_COVERAGE.values()), "Share of hits": shares}
     return Figure("Coverage", "table", columns, "The score counts only the hits of the last row.")
 
 
@@ -167,15 +145,3 @@ def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figur
             y_label="Share of pairs from one particle",
         ),
     ]
-
-
-def _failure_map(x: Floats, y: Floats, failed: Mask) -> Figure:
-    total, x_edges, y_edges = np.histogram2d(x, y, _MAP_BINS)
-    failures, _, _ = np.histogram2d(x, y, (x_edges, y_edges), weights=failed)
-    column, row = np.nonzero(total)
-    cells = {
-        "x (cm)": ((x_edges[column] + x_edges[column + 1]) / 2).round(1).tolist(),
-        "y (cm)": ((y_edges[row] + y_edges[row + 1]) / 2).round(1).tolist(),
-        "Share of triplets": (failures[column, row] / total[column, row]).tolist(),
-    }
-    return Figure("Where every solution fails", "heatmap", cells, x="x (cm)", y=("y (cm)",), colour="Share of triplets")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from caloarena.scorer.energy.metrics import LARGE_ERROR
+from caloarena.scorer.comparison import ALL_WRONG, FAILURES_TITLE, agreement_matrix, times_right
+from caloarena.scorer.energy.metrics import LARGE_ERROR, Floats
 from caloarena.scorer.energy.summary import by_scenario, summarize
 from caloarena.scorer.figures import MIN_EVENTS_PER_BIN, Cell, Figure
 
@@ -98,35 +99,19 @@ def comparison_figures(teams: Mapping[str, pl.DataFrame]) -> list[Figure]:
     events = next(iter(teams.values()))
     residual = np.stack([statistics["residual"].to_numpy() for statistics in teams.values()])
     right = (np.abs(residual) <= LARGE_ERROR).sum(axis=0)
-    counts = np.bincount(right, minlength=len(teams) + 1)
-    within = f"Solutions within {LARGE_ERROR:.0%}"
+    note = "Spearman's correlation of the relative residuals. Teams near 1 make the same mistakes."
     return [
-        _agreement(list(teams), residual),
-        Figure(
-            "How many solutions get each shower right",
-            "bar",
-            {within: list(range(len(counts))), "Showers": counts.tolist()},
-            x=within,
-            y=("Showers",),
-        ),
+        agreement_matrix(list(teams), _rank_correlation(residual), "Rank correlation", note),
+        times_right(right, len(teams), "Showers", f"An energy is right within {LARGE_ERROR:.0%}."),
         _common_failures(events.with_columns(failed=right == 0)),
     ]
 
 
-def _agreement(names: list[str], residual: np.typing.NDArray[np.float64]) -> Figure:
+def _rank_correlation(residual: Floats) -> Floats:
     """Correlate ranks, since a few wild predictions would decide a plain correlation."""
     ranks = np.stack([pl.Series(row).rank().to_numpy() for row in residual])
     with np.errstate(invalid="ignore", divide="ignore"):
-        correlation = np.atleast_2d(np.corrcoef(ranks)) if ranks.shape[1] > 1 else np.full((len(names),) * 2, np.nan)
-    columns: dict[str, list[Cell]] = {
-        "Team": [name for name in names for _ in names],
-        "Other team": [name for _ in names for name in names],
-        "Rank correlation": pl.Series(correlation.ravel()).fill_nan(None).to_list(),
-    }
-    note = "Spearman's correlation of the relative residuals. Teams near 1 make the same mistakes."
-    return Figure(
-        "Agreement between solutions", "heatmap", columns, note, x="Team", y=("Other team",), colour="Rank correlation"
-    )
+        return np.atleast_2d(np.corrcoef(ranks)) if ranks.shape[1] > 1 else np.full((len(ranks),) * 2, np.nan)
 
 
 def _common_failures(events: pl.DataFrame) -> Figure:
@@ -137,9 +122,8 @@ def _common_failures(events: pl.DataFrame) -> Figure:
         for name, part in by_scenario(events).items()
         for row in part.group_by("bin").agg(pl.col("failed").mean(), pl.len()).sort("bin").iter_rows(named=True)
     ]
-    share = "Share that all get wrong"
-    columns = _columns(cells, {"range": _ENERGY, "scenario": "Scenario", "len": "Showers", "failed": share})
-    return Figure("Where all solutions fail", "heatmap", columns, x=_ENERGY, y=("Scenario",), colour=share)
+    columns = _columns(cells, {"range": _ENERGY, "scenario": "Scenario", "len": "Showers", "failed": ALL_WRONG})
+    return Figure(FAILURES_TITLE, "heatmap", columns, x=_ENERGY, y=("Scenario",), colour=ALL_WRONG)
 
 
 def _ranges(bins: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -186,8 +186,8 @@ def test_compare_and_display(bundle, perfect, noisy):
     truth = bundle.truth()
     agreement, tally, failures = truth.compare({"a": perfect, "b": perfect.assign(score=-perfect.score), "c": perfect})
     assert agreement.columns["Triplets decided alike"] == [1, 0, 1, 0, 1, 0, 1, 0, 1]
-    assert tally.columns["Share of triplets"] == [0, 0, 1, 0]
-    assert set(failures.columns["Share of triplets"]) == {0}
+    assert tally.columns["Triplets"] == [0, 0, 1, 0]
+    assert set(failures.columns[failures.colour]) == {0, None}
     assert truth.compare({"a": perfect}) == []
     assert set(truth.display(perfect, 0).group) == {"right", "no continuation"}
     assert "wrong" in truth.display(noisy.assign(score=-noisy.score), 0).group

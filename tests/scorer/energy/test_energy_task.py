@@ -10,6 +10,7 @@ from benchmarks import energy_reference as reference
 from caloarena.scorer.bootstrap import interval, mean_over_events, replicates
 from caloarena.scorer.energy import metrics
 from caloarena.scorer.energy.bins import energy_bins, widen
+from caloarena.scorer.energy.summary import summarize
 from caloarena.scorer.energy.truth import EnergyTruth
 from caloarena.scorer.errors import InputError, SubmissionError
 from caloarena.scorer.scoring import evaluate, score
@@ -113,11 +114,26 @@ def test_the_mev_refusal_is_the_same_whatever_the_truth():
     assert len(messages) == 1
 
 
+def test_two_energies_in_mev_are_noticed():
+    solution = pl.DataFrame({"id": [1, 2], "energy": [1.0, 100]})
+    with pytest.raises(SubmissionError, match="look like MeV"):
+        score(solution.with_columns(pl.col("energy") * 1000), solution, task="energy")
+
+
+def test_whoever_holds_a_small_table_sees_every_scenario():
+    solution, submission = tables(40)
+    assert all(split["scenarios"] for split in score(submission, solution, task="energy").values())
+
+
+def public_summary(truth, submission):
+    return summarize(truth.statistics(submission).filter(split="public"))
+
+
 @pytest.mark.parametrize("events", [40, 150, 900, 3000])
 def test_nothing_public_rests_on_few_events_or_on_private_ones(events):
     solution, submission = tables(events)
     truth = EnergyTruth.from_table(solution)
-    result, figures = score(submission, solution, task="energy")["public"], truth.report(submission, "public")
+    result, figures = public_summary(truth, submission), truth.report(submission, "public")
     scenarios = list(result["scenarios"].values())
     rows = [*result["energy_bins"], *scenarios, *(row for scenario in scenarios for row in scenario["energy_bins"])]
     counts = [row["events"] for row in rows] + [n for figure in figures for n in figure.columns["Events"] if n]
@@ -126,7 +142,7 @@ def test_nothing_public_rests_on_few_events_or_on_private_ones(events):
 
     private = (solution["Usage"] == "Private").to_numpy()
     solution, submission = (table.with_columns(pl.col("energy") * (1 + private)) for table in (solution, submission))
-    assert score(submission, solution, task="energy")["public"] == result
+    assert public_summary(EnergyTruth.from_table(solution), submission) == result
     assert EnergyTruth.from_table(solution).report(submission, "public") == figures
 
 
@@ -187,7 +203,7 @@ def test_organizers_see_agreement_and_common_failures():
     agreement, counts, failures = EnergyTruth.from_table(SOLUTION).compare(teams)
     assert agreement.columns["Rank correlation"][:3] == [pytest.approx(1), pytest.approx(1), None]
     wrong = round(metrics.large_error(SOLUTION["energy"], SUBMISSION["energy"]) * 3000)
-    assert counts.columns["Showers"] == [wrong, 0, 3000 - wrong, 0]
+    assert counts.columns["Showers"] == pytest.approx([wrong / 3000, 0, 1 - wrong / 3000, 0])
     assert np.dot(failures.columns["Showers"], failures.columns[failures.colour]) == pytest.approx(wrong)
 
 
