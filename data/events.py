@@ -41,11 +41,35 @@ def read_events(
     opens with the event that closed a file of several, and goes on with new numbers: that is one event, cut in two.
     """
     used = _EventNumbers()
+    yield from _pooled(_read_files(paths, used, progress, stage, labelled=labelled, options=options, **reading))
+    if used.repeated is not None:
+        progress.note(
+            f"Event numbers such as {used.repeated} stand in several files, and were taken as different events. "
+            "If they are parts of one event, give the files in their order, or join them first."
+        )
+
+
+def _pooled(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Join small batches. A split takes its share of each, so with an event to a file it would not be random."""
+    waiting, rows = [], 0
+    for hits in batches:
+        waiting.append(hits)
+        rows += hits.height
+        if rows >= BATCH_ROWS // 2:
+            yield pl.concat(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield pl.concat(waiting)
+
+
+def _read_files(
+    paths: Sequence[Path], used: "_EventNumbers", progress: Progress, stage: str, **reading: Any
+) -> Iterator[pl.DataFrame]:
     schema: pl.Schema | None = None
     unfinished: pl.DataFrame | None = None
     for done, path in enumerate(paths):
         progress.update(stage, done, len(paths))
-        batches = read_hits(path, labelled=labelled, options=options, **reading)
+        batches = read_hits(path, **reading)
         held = next(batches)
         schema = schema or held.schema
         if differing := sorted(set(schema) ^ set(held.columns)):
@@ -77,6 +101,7 @@ class _EventNumbers:
     def __init__(self) -> None:
         self._used: set[int] = set()
         self._next = 0
+        self.repeated: int | None = None  # a number that had to be replaced
 
     def are_free(self, hits: pl.DataFrame) -> bool:
         return self._used.isdisjoint(event_sizes(hits)[0].tolist())
@@ -85,6 +110,8 @@ class _EventNumbers:
         """Keep a batch's event numbers if all are free, and otherwise number it on from the highest so far."""
         numbers, sizes = event_sizes(hits)
         if not self.are_free(hits):
+            if self.repeated is None:
+                self.repeated = min(self._used.intersection(numbers.tolist()))
             numbers = self._next + np.arange(len(numbers))
             hits = hits.with_columns(event=np.repeat(numbers, sizes))
         self._used.update(numbers.tolist())
@@ -101,7 +128,10 @@ def fingerprints(hits: pl.DataFrame) -> list[int | None]:
 
 
 class EventSplitter:
-    """Choose a random fraction of a stream's events for testing, exact to one event. Copies go the same way."""
+    """Choose a random fraction of a stream's events for testing, exact to one event. Copies go the same way.
+
+    Of three events or more, two at least are tested: one for each leaderboard.
+    """
 
     def __init__(self, test_fraction: float, rng: np.random.Generator) -> None:
         self._fraction, self._rng = test_fraction, rng
@@ -115,7 +145,8 @@ class EventSplitter:
         fresh = [key for key in dict.fromkeys(keys) if key not in self._is_test]
         self.copies += len(keys) - len(fresh)
         self._events += len(fresh)
-        quota = math.ceil(round(self._events * self._fraction, 9)) - self._test_events
+        wanted = max(math.ceil(round(self._events * self._fraction, 9)), min(2, self._events - 1))
+        quota = wanted - self._test_events
         self._test_events += quota
         self._is_test.update(zip(fresh, (self._rng.permutation(len(fresh)) < quota).tolist(), strict=True))
         is_test = np.array([self._is_test[key] for key in keys])

@@ -13,8 +13,8 @@ _STANDARD_DEVIATIONS = 4
 def refuse_ids_that_follow_labels(hits: pl.DataFrame) -> None:
     """Check a batch of labelled events.
 
-    In the order of such ids, the label changes between neighbours far less often than by chance, and less than half
-    as often as in any order that a participant could make from the positions.
+    In the order of such ids, the label changes between neighbours far less often than by chance, and at most half
+    as often as in any order that a participant could make from the positions, unless it is that very order.
     """
     sizes = hits.group_by("event", "clusterID").len().with_columns(pl.col("len").cast(pl.Float64))
     events = sizes.group_by("event").agg(hits=pl.col("len").sum(), squares=pl.col("len").pow(2).sum())
@@ -30,8 +30,14 @@ def refuse_ids_that_follow_labels(hits: pl.DataFrame) -> None:
         return
     orders = [*permutations(("posx", "posy", "posz")), *permutations(("ix", "iy", "iz"))]
     orders += [("iz", "posx", "posy"), ("iz", "posy", "posx")]
-    if all(by_id < changes(*order) / 2 for order in orders if set(order) <= set(hits.columns)):
+    orders = [order for order in orders if set(order) <= set(hits.columns)]
+    if all(by_id <= changes(*order) / 2 and not _ids_rise_along(hits, order) for order in orders):
         raise InputError(
             "The test hits' uniqueID values follow the truth: sorting by them brings each particle's hits together, "
             "so they cannot be published. Give the labelled files without --solution, and new ids will be issued."
         )
+
+
+def _ids_rise_along(hits: pl.DataFrame, order: tuple[str, ...]) -> bool:
+    ids = pl.col("uniqueID")
+    return bool(hits.sort("event", *order, ids).select((ids >= ids.shift()).over("event").all()).item())

@@ -22,16 +22,17 @@ from caloarena.data.events import (
 )
 from caloarena.data.hit_files import TEST_FILE, describe, write_training_files
 from caloarena.data.hits import TRUTH_COLUMNS
+from caloarena.data.leaderboards import public_count, review_leaderboards
 from caloarena.data.parquet_writer import ParquetWriter
 from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.bundle import Column, PublicFile
 from caloarena.scorer.clustering.contingency import number_within_events
 from caloarena.scorer.clustering.hits import TrueHits
 from caloarena.scorer.clustering.metrics import checked_energy
-from caloarena.scorer.clustering.truth import ClusteringTruth, checked_usage
+from caloarena.scorer.clustering.truth import ClusteringTruth
 from caloarena.scorer.ids import IdIndex
 from caloarena.scorer.tables.columns import counted
-from caloarena.scorer.usage import PRIVATE, PUBLIC, SPLIT_NAMES
+from caloarena.scorer.usage import PRIVATE, PUBLIC, checked_usage
 
 TEST_FRACTION = 0.2
 SUBMISSION_FILE = "sample_submission.csv"
@@ -60,9 +61,11 @@ class BundleWriter:
             progress.note("The bundle has no training events.")
         test_file, truth = self._write_test()
         truth.save(self._draft.private)
-        for code in (PUBLIC, PRIVATE):
-            if not (truth.hits.usage == code).any():
-                progress.note(f"No test hit is {SPLIT_NAMES[code]}, so that leaderboard will have no scores.")
+        public, private = (
+            int(np.logical_or.reduceat(truth.hits.usage == code, truth.hits.offsets[:-1]).sum())
+            for code in (PUBLIC, PRIVATE)
+        )
+        review_leaderboards(public, private, progress)
         return [*files, test_file, self._write_sample_submission(truth.index)]
 
     def _read(self, paths: Sequence[Path], kind: str, *, labelled: bool = True) -> Iterator[pl.DataFrame]:
@@ -125,7 +128,7 @@ class BundleWriter:
 
     def _draw_usage(self) -> NDArray[np.uint8]:
         count = len(self._test)
-        public = max(1, min(count - 1, round(count * self._sources.public_fraction)))
+        public = public_count(count, self._sources.public_fraction)
         return np.where(self._rng.permutation(count) < public, PUBLIC, PRIVATE).astype(np.uint8)
 
     def _write_sample_submission(self, index: IdIndex) -> PublicFile:

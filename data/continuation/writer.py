@@ -14,6 +14,7 @@ from caloarena.data.continuation.sampling import EventSample
 from caloarena.data.events import EventSplitter, fingerprints, issue_ids, sort_by_position
 from caloarena.data.hit_files import TEST_FILE, describe, write_training_files
 from caloarena.data.hits import TRUTH_COLUMNS
+from caloarena.data.leaderboards import public_count, review_leaderboards
 from caloarena.data.parquet_writer import ParquetWriter
 from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.bundle import Column, PublicFile
@@ -112,21 +113,22 @@ class BundleWriter:
             self._note(f"Embeddings cannot be scored with fewer than {len(Role)} test events. Pair scores can.")
             counts = {}
         scored = events - sum(counts.values())
-        counts[Role.PUBLIC] = max(1, min(scored - 1, round(scored * self._sources.public_fraction)))
+        counts[Role.PUBLIC] = public_count(scored, self._sources.public_fraction)
         counts[Role.PRIVATE] = scored - counts[Role.PUBLIC]
         return self._rng.permutation(np.repeat(list(counts), list(counts.values()))).astype(np.uint8)
 
     def _check_coverage(self, truth: ContinuationTruth) -> None:
         coverage = truth.answers.coverage()
         counts = ", ".join(f"{step} {count}" for step, count in coverage.items())
-        if not len(truth.answers.triplets_of(truth.events(Role.PUBLIC))):
+        has_triplet = np.diff(np.searchsorted(truth.answers.triplets[:, 0], truth.answers.offsets)) > 0
+        public, private = (int(has_triplet[truth.events(role)].sum()) for role in (Role.PUBLIC, Role.PRIVATE))
+        if not public:
             raise InputError(
                 f"No public test hit has a distance-matched triplet, so nothing could be scored ({counts}). "
                 "Check that iz numbers the layers, or change --layer-gap, --distance-ratio or --test-events."
             )
         self._note(f"Coverage of the test hits: {counts}.")
-        if not len(truth.answers.triplets_of(truth.events(Role.PRIVATE))):
-            self._note("No private test hit has a triplet, so the private leaderboard will have no scores.")
+        review_leaderboards(public, private, self._draft.progress)
         (self._draft.private / "coverage.json").write_text(json.dumps(coverage, indent=2))
 
 

@@ -16,12 +16,14 @@ from caloarena.data.energy.geometry import PIONS, Geometry
 from caloarena.data.energy.showers import MEV_PER_GEV, ShowerWriter, batch_rows, common_geometry, read_showers
 from caloarena.data.energy.split import Energies, Rows, choose_public, deal, distinct, stratified_split
 from caloarena.data.energy.spool import Spool
+from caloarena.data.leaderboards import review_leaderboards
 from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.bundle import Manifest
 from caloarena.scorer.energy.bins import discrete_energies
 from caloarena.scorer.energy.truth import EnergyTruth
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.figures import MIN_EVENTS_PER_BIN
+from caloarena.scorer.tables.columns import counted
 
 TEST_FRACTION = 0.2
 SAMPLE_EVENTS = 500
@@ -111,6 +113,7 @@ def _write(
     train = rng.permutation(train)
     test, scenario = deal(test, spool.deposited, len(scenarios), rng)
     public = choose_public(energy[test], scenario, public_fraction, np.random.default_rng([draft.seed, 3]))
+    review_leaderboards(int(public.sum()), int((~public).sum()), draft.progress)
     sample = train[: min(SAMPLE_EVENTS, batch_rows(geometry.voxels))]
 
     for name, rows in ((manifest.TRAIN_SAMPLE, sample), (manifest.TRAIN, train)):
@@ -154,15 +157,17 @@ def _typical_energy(test_deposits: Energies, train_deposits: Energies, train_ene
 def _check_sizes(train: int, test: int, scenarios: int, public_fraction: float, draft: Draft) -> None:
     if not train:
         raise InputError("No shower is left for training. Lower --test-fraction, or give more showers.")
-    smaller_side = min(public_fraction, 1 - public_fraction)
-    needed = max(scenarios * math.ceil(1 / smaller_side), math.ceil((MIN_EVENTS_PER_BIN + scenarios) / smaller_side))
+    needed = math.ceil(1 / min(public_fraction, 1 - public_fraction))
     if test < needed:
         raise InputError(
-            f"There are {test:,} test showers, and {scenarios} scenarios on two leaderboards need {needed:,}. "
-            "Give more showers, raise --test-fraction, or choose fewer with --scenario."
+            f"There would be {counted(test, 'test shower')}, and two leaderboards need {needed:,}. "
+            "Give more showers, or raise --test-fraction."
         )
-    if int(test // scenarios * public_fraction) < MIN_EVENTS_PER_BIN:
+    advice = "Give more showers, or choose fewer scenarios with --scenario."
+    if test < scenarios * needed:
+        draft.progress.note(f"With {test:,} test showers, a leaderboard lacks some scenarios. {advice}")
+    elif int(test // scenarios * public_fraction) < MIN_EVENTS_PER_BIN:
         draft.progress.note(
             f"With {test:,} test showers, a scenario has fewer than {MIN_EVENTS_PER_BIN} public ones, so participants "
-            "will see no figures by scenario. Give more showers, or choose fewer scenarios with --scenario."
+            f"will see no figures by scenario. {advice}"
         )

@@ -85,6 +85,25 @@ def test_events_are_shuffled_by_a_secret_seed(make):
     assert public(make(test=[HITS], seed=int(seed)), "test").equals(public(first, "test"))
 
 
+def test_the_split_is_secret_even_with_one_event_to_a_file(make, monkeypatch):
+    monkeypatch.setattr(events, "BATCH_ROWS", 10**5)
+    first, second = (make(labelled=HITS.partition_by("event"), seed=seed) for seed in (1, 2))
+    assert set(public(first, "test")["E"]) != set(public(second, "test")["E"])
+
+
+def test_a_handful_of_events_fills_both_leaderboards(make):
+    notes = Notes()
+    bundle = make(labelled=[HITS.filter(pl.col("event") < 4)], progress=notes)
+    assert list(score(perfect(bundle), bundle)) == ["public", "private"]
+    assert "rests on 1 event," in notes.text
+
+
+def test_events_that_may_be_scattered_over_files_get_a_note(make):
+    notes = Notes()
+    make(labelled=HITS.partition_by("iz"), progress=notes)
+    assert "stand in several files" in notes.text
+
+
 def test_a_test_event_is_never_in_the_training_data(make):
     for given in ({"labelled": [HITS, HITS.reverse()]}, {"train": [HITS], "test": [HITS.filter(pl.col("event") < 9)]}):
         notes = Notes()
@@ -127,6 +146,13 @@ def with_ids(hits, ids):
 def test_kept_ids_that_follow_the_truth_are_refused(make, ids):
     with pytest.raises(InputError, match="follow the truth"):
         make(**with_ids(HITS, ids))
+
+
+def test_ids_that_follow_the_truth_are_refused_where_particles_lie_far_apart_too(make):
+    apart = HITS.with_columns(pl.col("posx") + 1000 * pl.col("clusterID").rank("dense").over("event"))
+    with pytest.raises(InputError, match="follow the truth"):
+        make(**with_ids(apart, pl.int_range(pl.len())))
+    assert make(**with_ids(apart.sort("event", "posx"), pl.int_range(pl.len())))
 
 
 @pytest.mark.parametrize("order", [("posx",), ("iz", "posy"), ("E",)])

@@ -140,6 +140,14 @@ def test_organizers_hear_of_few_energies_and_thin_scenarios(make):
     assert "no figures by scenario" in notes
 
 
+def test_a_handful_of_showers_makes_a_bundle_for_a_trial(make):
+    bundle, notes = make((VOXELS[:20], INCIDENT[:20]))
+    assert "lacks some scenarios" in notes
+    assert "rests on 2 events" in notes
+    scores = score(solution(bundle), bundle)
+    assert [(split["score"], split["scenarios"]) for split in scores.values()] == [(0, {}), (0, {})]
+
+
 def test_the_control_can_be_tested_but_is_no_layer_failure(make):
     bundle, _ = make((VOXELS, INCIDENT), options={"scenario": ("clean, MASK_ONLY_5",)})
     result = score(bundle.public / "sample_submission.csv", bundle)["public"]
@@ -162,7 +170,7 @@ def changed(array, value):
         ((VOXELS, INCIDENT / 1000), {}, "in MeV too"),
         ((VOXELS[:, 1:], INCIDENT), {}, "the showers have 39 voxels"),
         ((VOXELS, INCIDENT), {"geometry": None}, "--geometry"),
-        ((VOXELS[:100], INCIDENT[:100]), {}, "20 test showers"),
+        ((VOXELS[:5], INCIDENT[:5]), {}, "1 test shower,"),
         ((VOXELS, INCIDENT), {"options": {"scenario": ("layer_1",)}}, "no scenario 'layer_1'"),
     ],
 )
