@@ -1,5 +1,6 @@
 """The one reader of hit files: labelled or test, tables or ROOT, in batches of whole events."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -116,10 +117,16 @@ def _whole_events(
         else:
             yield from _complete_events(batches(fields), batches(fields[:1]))
     except InputError as error:
-        if " has no column " not in str(error):
-            raise
-        hint = "Name your own columns as in --column posx=x, or give --column event=none for a file of one event."
-        raise InputError(f"{error} {hint}") from None
+        raise InputError(f"{error} {_mapping_hint(str(error), fields)}".rstrip()) from None
+
+
+def _mapping_hint(refusal: str, fields: Sequence[Field]) -> str:
+    if " has no column " in refusal:
+        return "Name your own columns as in --column posx=x, or give --column event=none for a file of one event."
+    for field in fields:
+        if not field.required and re.search(rf" (empty|of|in) {field.name} (in|that) ", refusal):
+            return f"To do without {field.name}, give --column {field.name}=none."
+    return ""
 
 
 def _root_batches(path: Path, fields: Sequence[Field], labelled: bool, tree: str | None) -> Iterator[pl.DataFrame]:

@@ -54,6 +54,9 @@ def open_text(content: Content, fields: Sequence[Field]) -> Source:
     rest = newline.join(lines[header.line :])
     names = _with_unnamed_columns(header, rest.lstrip(b"\r\n").split(newline, 1)[0])
     columns = match_header(names, fields)
+    if header.separator == " " and b"  " in lines[header.line - 1].rstrip():
+        # Counting spaces would put values in the wrong columns.
+        raise Unreadable(f"has columns that are lined up with several spaces. {_ADVICE}")
     parser = _Parser(columns, len(names), header.separator, newline)
     pieces = _pieces(content, rest, parser, header.line + 1)
     return Source(list(columns.values()), pieces, unit="line", decimal_comma=header.separator == ";")

@@ -81,3 +81,16 @@ def test_files_may_restart_their_event_numbers_or_cut_an_event(tmp_path):
 def test_files_must_have_the_same_columns(tmp_path):
     with pytest.raises(InputError, match="differ in the columns T"):
         events_of([HITS, HITS.with_columns(T=1.0)], tmp_path)
+
+
+def test_an_unusable_optional_column_can_be_left_out():
+    hits = labelled_hits(2).with_columns(T=float("nan"))
+    with pytest.raises(InputError, match=r"empty T .* --column T=none"):
+        read_all_hits(hits)
+    assert read_all_hits(hits, options={"column": ["T=none"]}).height == hits.height
+
+
+def test_a_printed_table_is_refused_rather_than_misread(tmp_path):
+    (tmp_path / "hits.txt").write_text(labelled_hits(2).to_pandas().to_string(index=False))
+    with pytest.raises(InputError, match="lined up with several spaces"):
+        read_all_hits(tmp_path / "hits.txt")
