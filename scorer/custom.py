@@ -14,6 +14,10 @@ from caloarena.scorer.task import Table, Task, Truth
 _HIDDEN = "The competition's metric could not score this file. The organizers can see why."
 
 
+class MetricCrashError(SubmissionError):
+    """The function failed in a way that its author did not foresee. The cause is for organizers only."""
+
+
 def load_metric(source: str) -> Callable[..., Any]:
     """Run the operator's own source and return its `score` function. An upload must never get here."""
     module = sys.modules["caloarena_custom_metric"] = ModuleType("caloarena_custom_metric")
@@ -41,6 +45,7 @@ def custom_scores(source: str, task: Task, truth: Truth, submission: Table) -> d
                 if not math.isfinite(scores[split]):
                     raise ValueError(f"score() returned {scores[split]}")
             except Exception as error:
-                visible = type(error).__name__ == "ParticipantVisibleError"
-                raise SubmissionError(str(error) if visible else _HIDDEN) from error
+                if type(error).__name__ == "ParticipantVisibleError":
+                    raise SubmissionError(str(error)) from error
+                raise MetricCrashError(_HIDDEN) from error
     return scores

@@ -19,7 +19,7 @@ from caloarena.app.rules.rescoring import switch_if_ready
 from caloarena.app.storage import storage
 from caloarena.scorer.bootstrap import replicates
 from caloarena.scorer.bundle import Bundle
-from caloarena.scorer.custom import custom_scores
+from caloarena.scorer.custom import MetricCrashError, custom_scores
 from caloarena.scorer.errors import SubmissionError
 from caloarena.scorer.scoring import Evaluation
 from caloarena.scorer.task import Truth, get_task
@@ -47,6 +47,8 @@ def rescore(claim: Claim) -> None:
     submission, scoring = _submission_of(claim.job), db.session.get_one(Scoring, claim.job.scoring_id)
     try:
         result = _compute(submission, scoring)
+    except MetricCrashError:
+        raise  # the job fails and holds the switch back, or a typing error in a metric would empty the boards
     except SubmissionError as error:
         result = Score(scoring_id=scoring.id, submission_id=submission.id, error=str(error))
     with finishing(claim):
@@ -72,6 +74,8 @@ def board(claim: Claim) -> None:
     with finishing(claim) as job:
         for round_ in job.competition.rounds:
             rebuild_boards(round_)
+            if round_.pending_scoring:  # an organizer may have left out the last file that it waited for
+                switch_if_ready(round_.pending_scoring)
 
 
 def open_truth(bundle_key: str) -> Truth:

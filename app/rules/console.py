@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import joinedload, undefer
 
 from caloarena.app import clock, doorbell
 from caloarena.app.database import db
-from caloarena.app.models import Competition, Job, Submission, Worker
+from caloarena.app.models import Competition, Job, Score, Submission, Worker
 from caloarena.app.rules.changes import Actor, organize
 from caloarena.app.rules.errors import ConflictError, NotFoundError
-from caloarena.app.rules.jobs import UNFINISHED
+from caloarena.app.rules.jobs import UNFINISHED, refresh_boards
 from caloarena.app.rules.submissions import mark_failed
 
 SILENCE = timedelta(seconds=20)  # after which a worker counts as gone
 CANCELLED = "An organizer cancelled this submission. It cost you nothing."
+LEFT_OUT = "This file could not be scored again, so the organizers left it out of the rescore."
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,13 @@ def overview(competition: Competition, *, most: int = 50) -> Overview:
     listed = select(Job).where(own).options(joinedload(Job.submission).joinedload(Submission.team), undefer(Job.result))
     queue = listed.where(Job.status.in_(UNFINISHED)).order_by(Job.status.desc(), Job.priority, Job.due_at)
     ended = listed.order_by(Job.finished_at.desc()).limit(most)
+    # An abandoned rescore has a cancelled job for every submission, which would bury the real failures.
+    stopped = or_(Job.status == "failed", (Job.status == "cancelled") & (Job.kind != "rescore"))
     return Overview(
         dict(counts.all()),
         live_workers(),
         db.session.scalars(queue.limit(most)).all(),
-        db.session.scalars(ended.where(Job.status.in_(("failed", "cancelled")))).all(),
+        db.session.scalars(ended.where(stopped)).all(),
         db.session.scalars(ended.where(Job.status == "done", Job.kind.not_in(("board", "report")))).all(),
     )
 
@@ -65,11 +68,17 @@ def retry(actor: Actor, competition: Competition, job_id: int) -> None:
 
 
 def cancel(actor: Actor, competition: Competition, job_id: int) -> None:
-    """Stop a waiting or running job. Its worker loses the lease, so no result can follow."""
+    """Stop a waiting or running job. Its worker loses the lease, so no result can follow.
+
+    Cancelling a rescore's failed job leaves that submission without a score, so that the boards can switch.
+    """
     job = _locked_job(actor, competition, job_id, "Cancelled")
-    if job.status not in UNFINISHED:
+    if job.kind == "rescore" and job.status == "failed":
+        db.session.add(Score(scoring_id=job.scoring_id, submission_id=job.submission_id, error=LEFT_OUT))
+        refresh_boards(competition)
+    elif job.status not in UNFINISHED:
         raise ConflictError("This job has already ended.")
-    if job.kind in ("rescore", "board"):
+    elif job.kind in ("rescore", "board"):
         raise ConflictError("The boards depend on this job. A rescore can be abandoned as a whole.")
     job.status, job.lease, job.finished_at = "cancelled", None, clock.now()
     db.session.flush()

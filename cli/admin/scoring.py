@@ -30,9 +30,7 @@ def jobs(slug: str, as_json: bool) -> None:
             "submission": job.submission_id,
             "team": job.submission.team.name if job.submission else job.arguments.get("name"),
             "tries": job.attempts,
-            "seconds": (job.finished_at - job.started_at).total_seconds()
-            if job.finished_at and job.started_at
-            else None,
+            "seconds": job.seconds,
             "message": job.error or " ".join((job.result or {}).get("notes", ())) or None,
         }
         for job in (*overview.unfinished, *overview.failed, *overview.done)
@@ -54,7 +52,10 @@ def retry(slug: str, job: int) -> None:
 @slug_argument
 @job_argument
 def cancel(slug: str, job: int) -> None:
-    """Stop a waiting or running job."""
+    """Stop a waiting or running job.
+
+    For a rescore's failed job, this lets the rescore finish without that submission.
+    """
     from caloarena.app.rules import console
 
     console.cancel(actor(), competition(slug), job)

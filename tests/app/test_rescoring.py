@@ -7,9 +7,10 @@ import pytest
 from caloarena.app.database import db
 from caloarena.app.rules import console, intake, rescoring, results, submissions
 from caloarena.app.rules.errors import RuleError
+from caloarena.app.storage import storage
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.scoring import score
-from caloarena.worker import scoring
+from caloarena.worker import leases, scoring
 from tests.support.bundles import answer, small_bundle
 
 CLUSTER_COUNT = """
@@ -132,3 +133,37 @@ def test_a_custom_metric_ranks_without_intervals_and_hides_its_own_errors(arena,
 def test_a_metric_that_cannot_run_is_refused_at_once(round_):
     with pytest.raises(InputError, match="must define score"):
         rescoring.install_metric(round_.competition, "nothing", "x = 1", "higher")
+
+
+def test_a_metric_that_crashes_keeps_the_old_board_and_shows_its_cause(arena, round_, pair):
+    before = pair[0].board()
+    rescoring.install_metric(round_.competition, "typo", "def score(a, b, c): return a.clutserID", "lower")
+    rescoring.start_rescore(None, round_, metric="typo")
+    arena.work()
+    assert pair[0].board() == before
+    assert "clutserID" in console.overview(round_.competition).failed[0].error
+    rescoring.abandon_rescore(None, round_)
+    assert console.overview(round_.competition).failed == []
+
+
+def test_a_file_that_the_metric_turns_down_does_not_hold_up_the_rescore(arena, round_, pair):
+    lump = pair[0].upload(answer(arena.bundle).with_columns(clusterID=0).write_csv().encode()).json["id"]
+    arena.work()
+    rescoring.install_metric(round_.competition, "clusters", CLUSTER_COUNT, "lower")
+    rescoring.start_rescore(None, round_, metric="clusters")
+    arena.work()
+    assert (round_.scoring.metric, pair[0].submission(lump)["error"]) == ("clusters", "One cluster is too few.")
+
+
+def test_a_rescore_can_finish_without_a_file_that_cannot_be_scored(arena, round_, pair, monkeypatch):
+    ada, bo = pair
+    monkeypatch.setattr(leases, "MOST_ATTEMPTS", 1)
+    storage().delete(submissions.get_submission(bo.user, bo.first).file_key)
+    rescoring.start_rescore(None, round_)
+    arena.work()
+    [stuck] = console.overview(round_.competition).failed
+    assert round_.scoring.version == 1
+    console.cancel(None, round_.competition, stuck.id)
+    arena.work()
+    assert (round_.scoring.version, [entry["team"] for entry in ada.board()]) == (2, ["ada"])
+    assert "left it out" in bo.submission(bo.first)["error"]
