@@ -1,15 +1,18 @@
 """The write-up and code that go with a team's final submissions."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sqlalchemy import select
+from werkzeug.utils import secure_filename
 
 from caloarena.app.database import db
 from caloarena.app.models import Competition, Team, User, Writeup
 from caloarena.app.rules import teams, text
+from caloarena.app.rules.changes import Actor, organize
 from caloarena.app.rules.errors import NotFoundError
 from caloarena.app.rules.submissions import Upload
-from caloarena.app.rules.viewers import may_inspect
+from caloarena.app.rules.viewers import may_inspect, team_of
 from caloarena.app.storage import storage
 
 LONGEST_TEXT = 50_000
@@ -29,6 +32,7 @@ def writeups_in(competition: Competition) -> Sequence[Writeup]:
 def save_writeup(user: User, competition: Competition, body: str, code: Upload | None) -> None:
     """Save the text, and replace the code if some is given. This stays possible after the deadline."""
     body = text.bounded(body, "The write-up", LONGEST_TEXT, required=False)
+    teams.active_team(team_of(user, competition))  # so that a refusal leaves no file behind
     code_key = storage().put(code.path, "code") if code else None
     team = teams.locked_team(user, competition)
     writeup = next(iter(writeups_of(team)), None) or Writeup(team_id=team.id)
@@ -40,6 +44,20 @@ def save_writeup(user: User, competition: Competition, body: str, code: Upload |
     db.session.commit()
     if replaced:
         storage().delete(replaced)
+
+
+def collect(actor: Actor, competition: Competition, out: Path) -> int:
+    """Copy each write-up, with its code, into a folder of its own under the new folder `out`, and count them."""
+    out.mkdir(parents=True)
+    organize(actor, competition, "Exported the write-ups and code.")
+    db.session.commit()
+    written = writeups_in(competition)
+    for writeup in written:
+        (folder := out / secure_filename(f"{writeup.id}-{writeup.team.name}")).mkdir()
+        (folder / "writeup.md").write_text(f"# {writeup.team.name}\n\n{writeup.text}\n", encoding="utf-8")
+        if writeup.code_key:
+            storage().copy_out(writeup.code_key, folder / secure_filename(f"code-{writeup.code_name}"))
+    return len(written)
 
 
 def code_of(user: User, writeup_id: int) -> tuple[str, str]:

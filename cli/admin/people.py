@@ -1,10 +1,12 @@
 """Users, invitations and teams."""
 
+from pathlib import Path
+
 import click
 
 from caloarena.app.clock import iso
 from caloarena.cli.admin.context import actor, competition, require_operator, slug_argument, team_named
-from caloarena.cli.output import json_option, print_json, print_records, print_table
+from caloarena.cli.output import json_option, print_json, print_records, print_table, say
 
 
 @click.command("add-user")
@@ -104,6 +106,16 @@ def teams(slug: str, as_json: bool) -> None:
         for team, count in moderation.teams_with_counts(competition(slug))
     ]
     print_records(records, as_json=as_json)
+
+
+@click.command("writeups")
+@slug_argument
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A new folder.")
+def collect_writeups(slug: str, out: Path) -> None:
+    """Copy every team's write-up and code into a folder."""
+    from caloarena.app.rules import writeups
+
+    say(f"Write-ups copied: {writeups.collect(actor(), competition(slug), out)}.")
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Each admin command, in the test's own process, on the `arena` installation."""
 
 import contextvars
+import io
 import json
 import zipfile
 
@@ -89,6 +90,19 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
         ("next", True),
     ]
     assert {entry["who"] for entry in json.loads(admin("audit school --json"))} == {"host", "(operator)"}
+
+
+def test_writeups_and_code_are_collected_under_safe_names(arena, admin, tmp_path):
+    arena.competition()
+    ada = arena.person("ada").join()
+    ada.post("/competitions/school/team/name", name="../Duck")
+    ada.post("/competitions/school/writeup", text="Strips.", code=(io.BytesIO(b"print(1)"), "my strips.py"))
+    admin("writeups school --out all")
+    assert {path.name: path.read_text() for path in tmp_path.glob("all/*Duck/*")} == {
+        "writeup.md": "# ../Duck\n\nStrips.\n",
+        "code-my_strips.py": "print(1)",
+    }
+    assert "exists" in admin("writeups school --out all", fails=True)
 
 
 def test_an_organizer_reaches_only_their_own_and_installs_no_code(arena, admin, tmp_path):
