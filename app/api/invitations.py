@@ -13,6 +13,6 @@ routes = Blueprint("invitations", __name__)
 @routes.get("/invitations/<code>")
 @access.signed_in
 def show(user: User, code: str) -> ResponseReturnValue:
-    competition = teams.valid_invite(code).competition
+    competition = teams.valid_invite(code, user).competition
     rules = organizing.get_page(competition, "rules").body
     return {"slug": competition.slug, "title": competition.title, "rules": rules}

@@ -31,7 +31,7 @@ class CreateForm(Form):
 @routes.route("/invite/<code>", methods=["GET", "POST"])
 @access.anyone
 def invitation(code: str) -> ResponseReturnValue:
-    return _join_page(teams.valid_invite(code).competition, code)
+    return _join_page(teams.valid_invite(code, access.optional_user()).competition, code)
 
 
 @routes.route("/competitions/<slug>/join", methods=["GET", "POST"])

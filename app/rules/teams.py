@@ -16,16 +16,17 @@ from caloarena.app.rules.viewers import team_of, view
 LONGEST_NAME = 60
 
 
-def valid_invite(code: str) -> Invite:
+def valid_invite(code: str, user: User | None) -> Invite:
+    """Find an invitation. A spent one still works for those who have joined, who keep it as their bookmark."""
     invite = db.session.scalar(select(Invite).where(Invite.code == code))
-    if invite is None or not invite.is_valid:
+    if invite is None or not (invite.is_valid or (user and team_of(user, invite.competition))):
         raise NotFoundError("This invitation has expired or was withdrawn. Ask the organizers for a new one.")
     return invite
 
 
 def join(user: User, slug: str, invite_code: str | None = None) -> Team:
     """Accept the rules and enter as a team of one. Joining again changes nothing."""
-    competition = valid_invite(invite_code).competition if invite_code else view(user, slug).competition
+    competition = valid_invite(invite_code, user).competition if invite_code else view(user, slug).competition
     if competition.slug != slug:
         raise NotFoundError("This invitation is for another competition.")
     lock(competition)
@@ -118,8 +119,11 @@ def active_team(team: Team | None) -> Team:
 
 
 def teams_are_fixed(competition: Competition) -> bool:
-    has_ended = bool(competition.rounds) and all(round_.has_closed for round_ in competition.rounds)
-    return has_ended or clock.has_passed(competition.merge_deadline)
+    """Tell whether it is too late to change teams. A merge changes closed rounds' boards too, so by default it is."""
+    closed = [round_.has_closed for round_ in competition.rounds]
+    if competition.merge_deadline is None:
+        return any(closed)
+    return clock.has_passed(competition.merge_deadline) or (any(closed) and all(closed))
 
 
 def _changeable_team(user: User, competition: Competition) -> Team:

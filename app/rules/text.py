@@ -14,7 +14,7 @@ def line(text: str, what: str, longest: int, *, required: bool = True) -> str:
 
 
 def bounded(text: str, what: str, longest: int, *, required: bool = True) -> str:
-    text = text.strip()
+    text = text.replace("\r\n", "\n").strip()  # browsers count a line end as one character, and send two
     if required and not text:
         raise RuleError(f"{what} cannot be empty.")
     if len(text) > longest:

@@ -1,7 +1,10 @@
+import io
+from datetime import timedelta
+
 import pytest
 
 from caloarena.app import clock
-from caloarena.app.rules import moderation, organizing, submissions, teams, writeups
+from caloarena.app.rules import competitions, moderation, organizing, submissions, teams, writeups
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import team_of
 from tests.support.time_travel import travel
@@ -100,3 +103,33 @@ def test_team_names_differ_by_more_than_case(arena, school, pair):
     with pytest.raises(RuleError, match="already called"):
         teams.rename(pair[1].user, school, "CY")
     assert team_of(arena.person("cy").join().user, school).name == "cy (2)"
+
+
+def test_a_closed_rounds_ranking_stands_unless_the_merge_deadline_is_set_later(arena, school, pair):
+    competitions.new_round(None, school, school.rounds[0].scoring.bundle_key)
+    organizing.advance(None, school.rounds[0], "reveals_at")
+    with pytest.raises(RuleError, match="deadline"):
+        merge(school, *pair)
+    organizing.change_settings(None, school, {"merge_deadline": clock.now() + timedelta(days=1)})
+    assert len(merge(school, *pair).members) == 2
+
+
+def test_a_spent_invitation_still_leads_those_who_joined_to_the_competition(arena):
+    school = arena.competition(is_open=False)
+    invite = organizing.create_invite(None, school)
+    ada = arena.person("ada").join(invite=invite.code)
+    organizing.revoke_invite(None, school, invite.id)
+    assert ada.get(f"/invite/{invite.code}").location == "/competitions/school"
+    ada.join(invite=invite.code)
+    assert arena.person("bo").get(f"/invite/{invite.code}").status_code == 404
+
+
+def test_a_refused_writeup_leaves_no_file(arena, school, pair):
+    moderation.disqualify(None, team_of(pair[0].user, school), "Copied")
+    assert pair[0].post("/competitions/school/writeup", text="", code=(io.BytesIO(b"x"), "a.py")).status_code == 403
+    assert not list(arena.settings.home.glob("files/code/*"))
+
+
+def test_a_browsers_line_ends_count_as_one_character(school, pair):
+    pair[0].post("/competitions/school/writeup", text="a\r\n" * (writeups.LONGEST_TEXT // 2))
+    assert writeups.writeups_of(team_of(pair[0].user, school))[0].text.startswith("a\na\n")
