@@ -3,7 +3,7 @@
 from caloarena.app.database import db
 from caloarena.app.models import Job, Round, Submission, Team
 from caloarena.app.rules import jobs
-from caloarena.app.rules.changes import Actor, organize, require_organizer
+from caloarena.app.rules.changes import Actor, organize, organizes, require_organizer
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.submissions import Upload, submit_benchmark
 
@@ -29,6 +29,8 @@ def mark_benchmark(actor: Actor, team: Team, *, is_benchmark: bool) -> None:
     organize(actor, team.competition, action)
     if not is_benchmark and not team.members:
         raise RuleError("A benchmark without members cannot be ranked. Disqualify it to take it off the boards.")
+    if not is_benchmark and any(organizes(member.user, team.competition) for member in team.members):
+        raise RuleError("A member of this team organizes the competition, so the team cannot be ranked.")
     team.is_benchmark = is_benchmark
     jobs.refresh_boards(team.competition)
     db.session.commit()

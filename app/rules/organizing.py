@@ -21,6 +21,7 @@ FIXED_PAGES = ("overview", "evaluation", "rules")
 NUMBER_RANGES = {"daily_limit": (1, 100_000), "team_size": (1, 1000), "final_count": (1, 100)}
 SETTINGS = ("title", "is_open", "accepts_late", "merge_deadline", *NUMBER_RANGES)
 DATES = ("opens_at", "closes_at", "reveals_at")
+_JUST_NOW = timedelta(minutes=5)
 
 
 def change_settings(actor: Actor, competition: Competition, changes: Mapping[str, Any]) -> None:
@@ -55,6 +56,8 @@ def schedule(actor: Actor, round_: Round, changes: Mapping[str, Any]) -> None:
         raise RuleError("A round has to open before it closes.")
     if reveals and not (closes and closes <= reveals):
         raise RuleError("A round has to close before its private scores are revealed.")
+    if reveals and "reveals_at" in changes and reveals < clock.now() - _JUST_NOW:
+        raise RuleError("That time of the reveal has passed. A reveal cannot be undone: give a time ahead, or now.")
     for name, value in changes.items():
         setattr(round_, name, text.line(value, "The round's name", 60) if name == "name" else value)
     jobs.refresh_boards(round_.competition)
@@ -62,7 +65,9 @@ def schedule(actor: Actor, round_: Round, changes: Mapping[str, Any]) -> None:
 
 
 def advance(actor: Actor, round_: Round, date: str) -> None:
-    """Open, close or reveal a round now. Steps before that one that are still ahead happen now too."""
+    """Open, close or reveal a round now. Revealing a round that is still running closes it too."""
+    if date != "opens_at" and not round_.has_opened:
+        raise ConflictError(f"{round_.name} has not opened yet.")
     now = clock.now()
     steps = DATES[: DATES.index(date) + 1]
     schedule(actor, round_, {step: now for step in steps if not clock.has_passed(getattr(round_, step))})
@@ -99,7 +104,7 @@ def delete_page(actor: Actor, competition: Competition, slug: str) -> None:
 
 def create_invite(actor: Actor, competition: Competition, *, days: float = 14, label: str = "") -> Invite:
     if not 0 < days <= 366:
-        raise RuleError("An invitation lasts for at most 366 days.")
+        raise RuleError("An invitation lasts for more than 0 and at most 366 days.")
     label = text.line(label, "The label", 80, required=False)
     organize(actor, competition, f"Made an invitation for {days:g} days. {label}".strip())
     invite = Invite(competition_id=competition.id, label=label, expires_at=clock.now() + timedelta(days=days))

@@ -4,13 +4,15 @@ import json
 import re
 import shutil
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from caloarena.app.rules import competitions, console, exports, organizing, teams
+from caloarena.app import clock
+from caloarena.app.rules import competitions, console, exports, organizing, teams, viewers
 from caloarena.app.rules.errors import RuleError
 from tests.support.bundles import answer_csv, small_bundle
+from tests.support.time_travel import travel
 
 MANAGE = "/competitions/school/manage"
 
@@ -197,3 +199,34 @@ def test_no_pages_query_count_grows_with_its_rows(arena, host, school):
         return counts
 
     assert grow_and_count(0, 2) == grow_and_count(2, 6)
+
+
+def test_a_slip_reveals_neither_a_draft_nor_at_a_time_that_has_passed(arena, monkeypatch):
+    round_ = arena.competition(draft=True).rounds[0]
+    with pytest.raises(RuleError, match="not opened"):
+        organizing.advance(None, round_, "reveals_at")
+    organizing.advance(None, round_, "opens_at")
+    travel(monkeypatch, days=1)
+    morning = clock.now() - timedelta(hours=3)
+    with pytest.raises(RuleError, match="has passed"):
+        organizing.schedule(None, round_, {"closes_at": morning, "reveals_at": morning})
+
+
+def test_an_organizers_team_cannot_be_given_a_rank(host, school):
+    host.join()
+    assert "organizes" in host.post(f"{MANAGE}/teams/1/rank").text
+    assert viewers.team_of(host.user, school).is_benchmark
+
+
+def test_a_new_page_takes_any_title(host, school):
+    assert 'value="FAQ &amp; tips"' in host.get(f"{MANAGE}/pages?name=FAQ+%26+tips").text
+    host.post(f"{MANAGE}/pages?name=FAQ+%26+tips", title="FAQ & tips", body="Ask us.")
+    assert "Ask us." in host.get("/competitions/school/pages/faq-tips").text
+
+
+@pytest.mark.parametrize("fraction", ["20", "nan"])
+def test_a_wrong_fraction_is_refused_by_the_form(host, school, fraction):
+    path = f"{MANAGE}/rounds/new?task=clustering"
+    assert re.search(r'max="1"[^>]* name="test_fraction"[^>]* type="number"', host.get(path).text)
+    reply = host.post(path, public_fraction=0.5, test_fraction=fraction, labelled=(io.BytesIO(b"x"), "a.csv"))
+    assert (reply.status_code, "Test fraction" in reply.text) == (400, True)

@@ -1,5 +1,7 @@
 """Settings, Markdown pages, the preview and the audit log."""
 
+import re
+
 from flask import Blueprint, request, session
 from flask.typing import ResponseReturnValue
 from wtforms import BooleanField, IntegerField, StringField, TextAreaField
@@ -26,7 +28,8 @@ class SettingsForm(Form):
     team_size = _number("team_size", "Most members in a team")
     final_count = _number("final_count", "Final submissions per team")
     merge_deadline = MomentField(
-        "Merge deadline", description="If empty, teams can change until the last round closes."
+        "Merge deadline",
+        description="If empty, teams can change until a round closes. A later merge changes that round's boards too.",
     )
     accepts_late = BooleanField("Score late submissions, without ranking them")
 
@@ -50,9 +53,10 @@ def settings(viewer: Viewer) -> ResponseReturnValue:
 @routes.route("/pages", methods=["GET", "POST"])
 @access.organizer
 def pages(viewer: Viewer) -> ResponseReturnValue:
-    name = request.args.get("name", "overview").strip().lower().replace(" ", "-")
+    typed = request.args.get("name", "overview").strip()  # a page's name, or the title of a new one
+    name = re.sub(r"[^a-z0-9_-]+", "-", typed.lower()).lstrip("-_")[:60] or "page"
     page = next((page for page in viewer.competition.pages if page.slug == name), None)
-    form = PageForm(obj=page, title=name.replace("-", " ").capitalize())
+    form = PageForm(obj=page, title=typed)
     if form.validate_on_submit() and "preview" not in request.form:
         with refusals_shown_on(form):
             organizing.save_page(viewer.account, viewer.competition, name, form.title.data, form.body.data or "")

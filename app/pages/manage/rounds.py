@@ -5,7 +5,8 @@ from typing import Any
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from wtforms import Field, FileField, FloatField, IntegerField, MultipleFileField, StringField
-from wtforms.validators import InputRequired, Optional
+from wtforms.validators import InputRequired, NumberRange, Optional
+from wtforms.widgets import NumberInput
 
 from caloarena.app import access
 from caloarena.app.pages.forms import Form, MomentField, edits, refusals_shown_on
@@ -37,10 +38,15 @@ class BundleForm(NewRoundForm):
     bundle = FileField("Zipped bundle", [InputRequired()], description="A zip of the folder from caloarena prepare.")
 
 
+def _fraction(label: str, presence: InputRequired | Optional, **options: Any) -> FloatField:
+    """Make a field that the browser checks, so that a percentage is refused before gigabytes are uploaded."""
+    return FloatField(label, [presence, NumberRange(0, 1)], widget=NumberInput(step="any"), **options)
+
+
 class SourcesForm(NewRoundForm):
     labelled = MultipleFileField("Labelled files", description="They are split into training and test events.")
-    test_fraction = FloatField("Test fraction", [Optional()], description="If empty, the task's default.")
-    public_fraction = FloatField("Public share of the test events", [InputRequired()], default=Sources.public_fraction)
+    test_fraction = _fraction("Test fraction", Optional(), description="Such as 0.2. If empty, the task's default.")
+    public_fraction = _fraction("Public share of the test events", InputRequired(), default=Sources.public_fraction)
     train = MultipleFileField(
         "Training files", description="In place of labelled files, for data that is already split."
     )
