@@ -14,7 +14,8 @@ _STATUS = {"queued": "PENDING", "scoring": "PENDING", "scored": "COMPLETE", "fai
 def competition(viewer: Viewer) -> Reply:
     ours = replies.competition_summary(viewer.competition, joined=viewer.team is not None)
     round_ = viewer.find_round()
-    ranks = {entry["team_id"]: entry["rank"] for entry in boards.board_of(round_).content["entries"]} if round_ else {}
+    entries = boards.standing_board(round_).content["entries"] if round_ else []
+    ranks = {entry["team_id"]: entry["rank"] for entry in entries}
     return _known(
         ref=ours["slug"],
         title=ours["title"],

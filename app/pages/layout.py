@@ -15,11 +15,13 @@ def link(viewer: Viewer, endpoint: str, **values: Any) -> str:
 
 
 def render(viewer: Viewer, template: str, **context: Any) -> str:
+    # A page about something from an earlier round names that round, and its links stay there.
+    pinned = {"round": own.number} if (own := context.get("round")) and own is not viewer.find_round() else {}
     frame = {
         "viewer": viewer,
         "competition": viewer.competition,
         "round": viewer.find_round(round_number()),
         "announcement": discussion.latest_announcement(viewer.competition) if viewer.is_insider else None,
-        "link": lambda endpoint, **values: link(viewer, endpoint, **values),
+        "link": lambda endpoint, **values: link(viewer, endpoint, **pinned | values),
     }
     return render_template(template, **frame | context)

@@ -8,7 +8,7 @@ from caloarena.app.models import User
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import quota, results, submissions, viewers, writeups
+from caloarena.app.rules import jobs, quota, results, submissions, viewers, writeups
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import Viewer
 from caloarena.app.storage import storage
@@ -23,7 +23,8 @@ routes = Blueprint("submissions", __name__)
 def index(viewer: Viewer) -> ResponseReturnValue:
     round_, team = viewer.find_round(round_number()), viewer.team
     if round_ is None or team is None:
-        return render(viewer, "competition/submissions.html", results=[], refusal="Join this competition to submit.")
+        why = "This competition has not opened yet." if round_ is None else "Join this competition to submit."
+        return render(viewer, "competition/submissions.html", results=[], refusal=why)
     try:
         submissions.check_can_submit(viewer.account, round_)
         refusal = None
@@ -84,11 +85,13 @@ def download_code(user: User, writeup_id: int) -> ResponseReturnValue:
 def show(user: User, submission_id: int) -> ResponseReturnValue:
     submission = submissions.get_submission(user, submission_id)
     result, round_ = results.result_of(submission), submission.round
+    is_waiting = submission.is_pending or jobs.has_unfinished("report", submission)  # asked before the report is read
     return render(
         viewers.view(user, round_.competition.slug),
         "competition/submission.html",
         round=round_,
         result=result,
+        waiting=is_waiting,
         metrics=get_task(round_.task).metrics,
         summary=results.summary_of(result),
         report=results.report_of(result),

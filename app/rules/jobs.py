@@ -67,6 +67,11 @@ def refresh_boards(competition: Competition) -> None:
     enqueue("board", competition)
 
 
+def has_unfinished(kind: str, submission: Submission) -> bool:
+    query = select(Job.id).filter_by(kind=kind, submission_id=submission.id).where(Job.status.in_(UNFINISHED))
+    return db.session.scalar(query.limit(1)) is not None
+
+
 def _waiting_files(team_id: int) -> int:
     query = select(func.count(Job.id)).join(Submission).where(Job.status.in_(UNFINISHED), Job.kind == "score")
     return db.session.scalar(query.where(Submission.team_id == team_id)) or 0
