@@ -1,6 +1,5 @@
 """Time the continuation task: `python -m benchmarks.continuation [triplets] [scoring] [commands] [--events N]`."""
 
-import argparse
 import statistics
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import CALOARENA, time_call, time_process
+from benchmarks.timing import CALOARENA, run_parts, time_call, time_process
 
 USUAL_EVENTS = 200
 LOOP_EVENTS = 20
@@ -128,11 +127,4 @@ def commands(events):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, triplets, scoring)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--events", type=int, default=USUAL_EVENTS)
-    options = parser.parse_args()
-    for part_name, part in parts.items():
-        if part_name in options.parts:
-            part(options.events)
+    run_parts(__doc__, [commands, triplets, scoring], events=USUAL_EVENTS)

@@ -1,13 +1,12 @@
 """Time the energy task: `python -m benchmarks.energy [corruptions] [bootstrap] [commands] [--events N]`."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import CALOARENA, time_call, time_process
+from benchmarks.timing import CALOARENA, run_parts, time_call, time_process
 
 REPORT_EVENTS = 120_800
 
@@ -95,11 +94,4 @@ def commands(events):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, corruptions, bootstrap)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--events", type=int, default=REPORT_EVENTS)
-    options = parser.parse_args()
-    for name, part in parts.items():
-        if name in options.parts:
-            part(options.events)
+    run_parts(__doc__, [commands, corruptions, bootstrap], events=REPORT_EVENTS)

@@ -1,5 +1,6 @@
 """Time a call or a whole process."""
 
+import argparse
 import os
 import statistics
 import subprocess
@@ -37,6 +38,18 @@ def time_process(command: Sequence[str | Path], *, repeats: int = 3) -> Run:
     """
     runs = sorted((_run(command) for _ in range(repeats)), key=lambda run: run.seconds)
     return runs[len(runs) // 2]
+
+
+def run_parts(description: str, parts: Sequence[Callable[[int], None]], *, events: int) -> None:
+    """Run the parts that the command line names, by default all, each with its number of events."""
+    names = [part.__name__ for part in parts]
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", default=names)
+    parser.add_argument("--events", type=int, default=events)
+    options = parser.parse_args()
+    for part in parts:
+        if part.__name__ in options.parts:
+            part(options.events)
 
 
 def _run(command: Sequence[str | Path]) -> Run:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from caloarena.baselines.clustering.event import split_events
 from caloarena.baselines.clustering.transformer import inputs
 from caloarena.baselines.clustering.transformer.baseline import Transformer
+from caloarena.baselines.clustering.transformer.network import Encoding
 from caloarena.baselines.networks import autocast
 from caloarena.baselines.parallel import map_in_threads
 from caloarena.baselines.registry import get_entry
@@ -22,10 +23,14 @@ R = TypeVar("R")
 
 
 class Encoded(NamedTuple):
-    """A row per hit. `axis` is its shower's predicted x/z and y/z, in units of `inputs.SLOPE_UNIT`."""
+    """A row per hit. `axis` is its shower's predicted x/z and y/z, in units of `inputs.SLOPE_UNIT`.
+
+    The dot product of two hits' `membership` is roughly the chance that they belong to one shower.
+    """
 
     state: Tensor
     axis: Tensor
+    membership: Tensor
 
 
 class Backbone(nn.Module):
@@ -39,8 +44,24 @@ class Backbone(nn.Module):
         self.identity = {"backbone digest": digest.hexdigest()[:16]}
 
     def forward(self, padded: inputs.Hits, slots: Tensor) -> Encoded:
-        state, axis = (field.flatten(0, 1).index_select(0, slots) for field in self.network.encode_hits(padded))
-        return Encoded(state, axis / inputs.SLOPE_UNIT)
+        """Encode the hits in these slots of the flattened events."""
+        events, length = padded.energy.shape
+        room = max(length, self.network.tokens)
+        padded = inputs.Hits(*(nn.functional.pad(column, (0, room - length)) for column in padded))
+        rows = self.network.by_energy(padded)
+        encoding = self.network(padded, rows)
+        membership = self._membership(encoding, padded.energy.gather(1, rows) > 0)
+        ranks = rows.argsort(dim=1)[:, :length] + room * torch.arange(events, device=rows.device)[:, None]
+        fields = (encoding.state, encoding.axis, membership)
+        return Encoded(*(field.flatten(0, 1).index_select(0, ranks.flatten()[slots]) for field in fields))
+
+    def _membership(self, encoding: Encoding, is_hit: Tensor) -> Tensor:
+        """Share each hit among the tokens, the energetic hits, such that a shower counts once however many it has."""
+        tokens = slice(self.network.tokens)
+        same = self.network.pair_logits(encoding, encoding.part(tokens)).sigmoid() * is_hit[:, None, tokens]
+        weight = 1 / same[:, tokens].sum(-1).clamp(min=1)[:, None]
+        membership: Tensor = same * weight.sqrt() / (same * weight).sum(-1, keepdim=True).clamp(min=1e-6)
+        return membership
 
     def check_identity(self, report: Mapping[str, Any]) -> None:
         if any(report.get(key, value) != value for key, value in self.identity.items()):

@@ -143,7 +143,7 @@ class LinearProbe:
 def _continuation(hits: Hits, features: dict[str, Features], rules: Rules) -> Tally:
     answers = make_answers(hits, rules)
     held_out = np.arange(hits.event_count) % 4 == 3
-    triplets = np.diff(np.searchsorted(answers.triplets[:, 0], answers.offsets))
+    triplets = np.diff(answers.triplet_offsets)
     fit, evaluated = (np.flatnonzero(role & (triplets > 0)) for role in (~held_out, held_out))
     rankers = {}
     if len(fit) >= FEWEST_FIT_EVENTS and len(evaluated) >= FEWEST_EVALUATION_EVENTS:

@@ -120,7 +120,7 @@ class BundleWriter:
     def _check_coverage(self, truth: ContinuationTruth) -> None:
         coverage = truth.answers.coverage()
         counts = ", ".join(f"{step} {count}" for step, count in coverage.items())
-        has_triplet = np.diff(np.searchsorted(truth.answers.triplets[:, 0], truth.answers.offsets)) > 0
+        has_triplet = np.diff(truth.answers.triplet_offsets) > 0
         public, private = (int(has_triplet[truth.events(role)].sum()) for role in (Role.PUBLIC, Role.PRIVATE))
         if not public:
             raise InputError(

@@ -49,8 +49,12 @@ class Answers:
     def event_count(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def triplet_offsets(self) -> Indices:
+        return np.searchsorted(self.triplets[:, 0], self.offsets)
+
     def triplets_of(self, events: Indices) -> Indices:
-        return self.triplets[spans(np.searchsorted(self.triplets[:, 0], self.offsets), events)]
+        return self.triplets[spans(self.triplet_offsets, events)]
 
     def coverage(self, events: Indices | None = None) -> dict[str, int]:
         """Count the hits that get to each step of `Reach`."""

@@ -17,12 +17,13 @@ _PAIR_WIDTH = 64
 
 
 class Described(NamedTuple):
-    """A row per hit: its state, its vectors for either end of a pair, and its place and axis."""
+    """A row per hit: its state, its vectors for either end of a pair, its place and axis, and its membership."""
 
     state: Tensor
     as_anchor: Tensor
     as_candidate: Tensor
     where: Tensor
+    membership: Tensor
 
 
 class PairHead(nn.Module):
@@ -30,7 +31,7 @@ class PairHead(nn.Module):
 
     def __init__(self, backbone_width: int, width: int, heads: Sequence[str], *, learn_centre: bool) -> None:
         super().__init__()
-        self.stem = nn.Linear(backbone_width + 3, width)
+        self.stem = nn.Linear(backbone_width + 4, width)
         self.blocks = nn.ModuleList()
         for head in heads:
             if head != "mlp":
@@ -38,21 +39,22 @@ class PairHead(nn.Module):
             self.blocks.append(MlpHead(width))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.blocks)
         self.norm, self.to_ends = nn.LayerNorm(width), nn.Linear(width, 4 * _PAIR_WIDTH)
-        self.mix, self.geometry = nn.Linear(_PAIR_WIDTH, _PAIR_WIDTH), nn.Linear(8, _PAIR_WIDTH, bias=False)
+        self.mix, self.geometry = nn.Linear(_PAIR_WIDTH, _PAIR_WIDTH), nn.Linear(10, _PAIR_WIDTH, bias=False)
         self.hidden, self.output = nn.Linear(_PAIR_WIDTH, _PAIR_WIDTH), nn.Linear(_PAIR_WIDTH, 1)
 
     def describe(self, scene: Scene, encoded: Encoded, cell_cm: float) -> Described:
-        hits, axis = scene.padded, encoded.axis.detach()
+        hits, axis = scene.padded, encoded.axis
         place = torch.stack([scene.column(hits.x), scene.column(hits.y)], -1)
         place = place / scene.column(hits.z).abs().clamp(min=1)[:, None] / SLOPE_UNIT
         energy = scene.column(hits.energy).log()[:, None] / 2 + 2
-        state = self.stem(torch.cat([encoded.state, (axis - place).asinh(), energy], -1)).float()
+        certainty = encoded.membership.square().sum(-1, keepdim=True) * 4 - 2
+        state = self.stem(torch.cat([encoded.state, (axis - place).asinh(), energy, certainty], -1)).float()
         around = Surroundings(scene, place, axis, cell_cm)
         for norm, block in zip(self.norms, self.blocks, strict=True):
             state = state + block(norm(state), around)
         state = self.norm(state)
         as_anchor, as_candidate = (half.contiguous() for half in self.to_ends(state).chunk(2, -1))
-        return Described(state, as_anchor, as_candidate, torch.cat([place, axis], -1))
+        return Described(state, as_anchor, as_candidate, torch.cat([place, axis], -1), encoded.membership)
 
     def logits(self, hits: Described, anchor: Tensor, candidate: Tensor) -> Tensor:
         """Return the log odds that each pair is of one particle."""
@@ -62,12 +64,16 @@ class PairHead(nn.Module):
         their_place, their_axis = hits.where.index_select(0, candidate).chunk(2, -1)
         gaps = (place - their_place, axis - their_axis, axis - their_place, place - their_axis)
         lengths = torch.stack([gap.square().sum(-1) for gap in gaps], -1)
-        geometry = torch.cat([(lengths + 0.05).log() / 2, gaps[0].tanh(), gaps[1].tanh()], -1)
+        overlap = (hits.membership.index_select(0, anchor) * hits.membership.index_select(0, candidate)).sum(
+            -1, keepdim=True
+        )
+        prior = (overlap + 0.02).log() - (1.02 - overlap).clamp(min=0.02).log()
+        geometry = torch.cat([(lengths + 0.05).log() / 2, gaps[0].tanh(), gaps[1].tanh(), overlap * 4 - 2, prior], -1)
         hidden = self.mix(factor * their_factor) + term + their_term + self.geometry(geometry)
         hidden = hidden + gelu(self.hidden(gelu(hidden)))
         # Half precision would round the logits so coarsely that candidates tie.
         with torch.autocast(hidden.device.type, enabled=False):
-            logits: Tensor = self.output(hidden.float())[:, 0]
+            logits: Tensor = (self.output(hidden.float()) + prior)[:, 0]
         return logits
 
 

@@ -110,9 +110,9 @@ def test_a_steep_penalty_confines_attention_to_the_hit_at_the_centre():
 
 @pytest.mark.parametrize(("ranking_weight", "figure"), [(0, "auc"), (10, "triplets")])
 def test_it_can_learn_one_event_by_heart(create, ranking_weight, figure):
-    model = create(head="mlp", width=32, steps=60, learning_rate=0.02, ranking_weight=ranking_weight)
+    model = create(head="mlp", width=32, steps=150, learning_rate=0.02, ranking_weight=ranking_weight)
     batches = model.fixed_batches(Hits.from_table(EVENTS[EVENTS.event == 0]))
-    model.train_on(batches * 60, batches, lambda step, done: None)
+    model.train_on(batches * 150, batches, lambda step, done: None)
     learnt = Predictions.of(model.network, batches)
     assert {"auc": learnt.judge(UNCALIBRATED)["auc"], "triplets": learnt.triplet_accuracy}[figure] > 0.85
 
