@@ -17,6 +17,7 @@ from caloarena.scorer.tables.unpack import Content
 BLOCK_BYTES = 2**23
 _LINES_WORTH_COMPILED_CODE = 1_000_000  # below this, loading numba would cost more than it saves
 _WHOLE = (Kind.ID, Kind.LABEL, Kind.INTEGER)
+_FRACTIONAL = (Kind.FLOAT, Kind.FLOAT32, Kind.REAL)
 _SEPARATORS = ",\t;| "
 _OTHER_FORMATS = {
     b"\xff\xfe": "UTF-16 text",
@@ -57,7 +58,7 @@ def open_text(content: Content, fields: Sequence[Field]) -> Source:
     if header.separator == " " and b"  " in lines[header.line - 1].rstrip():
         # Counting spaces would put values in the wrong columns.
         raise Unreadable(f"has columns that are lined up with several spaces. {_ADVICE}")
-    parser = _Parser(columns, len(names), header.separator, newline)
+    parser = _Parser(columns, names, header.separator, newline)
     pieces = _pieces(content, rest, parser, header.line + 1)
     return Source(list(columns.values()), pieces, unit="line", decimal_comma=header.separator == ";")
 
@@ -120,10 +121,15 @@ def _with_unnamed_columns(header: _Header, first_row: bytes) -> list[str]:
 class _Parser:
     """Parse blocks as numbers where that works, and otherwise as text, which `cells` then examines."""
 
-    def __init__(self, columns: dict[int, Field], width: int, separator: str, newline: bytes) -> None:
-        self.columns, self.width, self.separator, self.newline = columns, width, separator, newline
+    def __init__(self, columns: dict[int, Field], names: list[str], separator: str, newline: bytes) -> None:
+        self.columns, self.width, self.separator, self.newline = columns, len(names), separator, newline
+        # Where a decimal comma would put a number's second half.
+        unnamed = {position for position, name in enumerate(names) if separator == "," and not name.strip()}
+        self.spills = {
+            at + 1: field for at, field in columns.items() if field.kind in _FRACTIONAL and at + 1 in unnamed
+        }
         # Each block gets a header, which also keeps polars from taking its first bytes for a compressed stream.
-        self.header = separator.join(f"c{position}" for position in range(width)).encode() + newline
+        self.header = separator.join(f"c{position}" for position in range(self.width)).encode() + newline
 
     def parse(self, block: bytearray, first_line: int, lines: int) -> pl.DataFrame:
         sample = bytes(block[len(self.header) : block.find(self.newline, len(self.header))])
@@ -152,6 +158,12 @@ class _Parser:
             eol_char=self.newline.decode(),
             quote_char='"' if b'"' in block else None,
         )
+        for position, field in self.spills.items():
+            if frame[f"c{position}"].str.contains(r"^\d+\s*$").any():
+                raise Unreadable(
+                    f"has digits in a column without a name, right after {field.name}. "
+                    "If they follow a decimal comma, write a point instead; otherwise name that column."
+                )
         return pl.DataFrame({field.name: frame[f"c{position}"] for position, field in self.columns.items()})
 
     def _diagnose(self, block: bytes, first_line: int) -> Unreadable:
@@ -171,7 +183,7 @@ class _Parser:
 
 
 def _likely_type(field: Field, cell: str) -> type[pl.DataType]:
-    if field.kind in (Kind.FLOAT, Kind.FLOAT32, Kind.REAL):
+    if field.kind in _FRACTIONAL:
         return pl.String if "," in cell else pl.Float64
     if field.kind is Kind.TEXT or not re.fullmatch(r" *-?[0-9]+", cell):
         return pl.String

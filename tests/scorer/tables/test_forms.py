@@ -180,3 +180,12 @@ def test_a_numbered_family_comes_in_order_and_has_no_gaps(read):
 
 def test_absent_optional_columns_are_left_out():
     assert find_columns(FRAME, [*FIELDS, Field("Usage", Kind.TEXT, required=False)]) == ["uniqueID", "clusterID"]
+
+
+def test_a_decimal_comma_cannot_hide_behind_a_header_that_ends_in_a_comma(tmp_path):
+    fields, path = [Field("id", Kind.ID), Field("energy", Kind.FLOAT)], tmp_path / "table"
+    path.write_text("id,energy,\n1,2,\n2,1.25,\n")
+    assert read_table(path, fields)["energy"].to_list() == [2, 1.25]
+    path.write_text("id,energy,\n1,2,\n2,1,25\n")
+    with pytest.raises(InputError, match="decimal comma"):
+        read_table(path, fields)
