@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention, softplus
 
-from caloarena.baselines.clustering.transformer.inputs import FEATURES, SLOPE_UNIT, Hits, describe
+from caloarena.baselines.clustering.transformer.inputs import FEATURES, Hits, describe
 
 _ATTENTION_WIDTH = 128
 _EMBEDDING_WIDTH = 32
@@ -120,15 +120,6 @@ class ShowerNetwork(nn.Module):
     def by_energy(self, hits: Hits) -> Tensor:
         """Return all rows, the most energetic first. `hits` must be padded to `tokens` at least."""
         return hits.energy.argsort(dim=1, descending=True, stable=True)
-
-    def encode_hits(self, hits: Hits) -> tuple[Tensor, Tensor]:
-        """Return every hit's state and its shower's axis as (x/z, y/z), in the order of `hits`."""
-        length = hits.energy.shape[1]
-        hits = Hits(*(nn.functional.pad(column, (0, max(0, self.tokens - length))) for column in hits))
-        rows = self.by_energy(hits)
-        encoding = self(hits, rows)
-        back = rows.argsort(dim=1)[:, :length, None]
-        return encoding.state.take_along_dim(back, 1), encoding.axis.take_along_dim(back, 1) * SLOPE_UNIT
 
     def pair_logits(self, hits: Encoding, others: Encoding) -> Tensor:
         """Return the log odds, (events, hits, others), that two hits belong to one particle."""

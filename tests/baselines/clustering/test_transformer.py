@@ -66,13 +66,13 @@ def test_the_order_of_rows_does_not_matter(shipped, unseen_hits):
 
 def test_padding_does_not_change_a_hits_encoding(shipped, unseen_hits):
     small, large = events_of(unseen_hits.query("event == 0 and E > 0.3 or event == 1"))
-    with torch.inference_mode():
-        alone = shipped.network.encode_hits(Hits.pad([small]))
-        together = shipped.network.encode_hits(Hits.pad([small, large]))
-    for one, other in zip(alone, together, strict=True):
-        torch.testing.assert_close(one[0], other[0, : len(small)], atol=2e-3, rtol=0)
-    # Most hits lie near their shower's axis, so this shows the order and the units.
-    assert np.median(np.abs(together[1][1].numpy() - large.slopes())) < 0.04
+
+    @torch.inference_mode()
+    def first_events_state(*events):
+        hits = Hits.pad(events, length=shipped.tokens)
+        return shipped.network(hits, shipped.network.by_energy(hits)).state[0, : len(small)]
+
+    torch.testing.assert_close(first_events_state(small), first_events_state(small, large), atol=2e-3, rtol=0)
 
 
 def test_training_on_showers_learns_and_repeats_and_resumes(tmp_path, unseen_hits):
