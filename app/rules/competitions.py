@@ -117,16 +117,21 @@ def new_round(
     """Add a round, not yet open, on a stored bundle. Empty pages take the bundle's texts. The caller commits."""
     bundle = stored_bundle(bundle_key)
     organize(actor, competition, f"Added a round on the data of {bundle.manifest.title}.")
-    number = len(competition.rounds) + 1
+    number = max((round_.number for round_ in competition.rounds), default=0) + 1
     name = text.line(name or f"Round {number}", "The round's name", 60)
     round_ = Round(number=number, name=name, task=bundle.manifest.task, manifest=_describe(bundle))
     competition.rounds.append(round_)
-    texts = {"overview": bundle.manifest.description, "evaluation": bundle.manifest.evaluation}
+    texts = page_texts(round_)
     for page in competition.pages:
         page.body = page.body or texts.get(page.slug, "")
     new_scoring(round_, bundle_key, metric, "active")
     rebuild_boards(round_)
     return round_
+
+
+def page_texts(round_: Round) -> dict[str, str]:
+    """Return the texts that a round's bundle offers for the competition's pages, by page."""
+    return {"overview": round_.manifest["description"], "evaluation": round_.manifest["evaluation"]}
 
 
 def public_file_key(round_: Round, name: str) -> str:

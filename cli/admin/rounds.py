@@ -38,6 +38,16 @@ def add_round(slug: str, bundle: Path, name: str) -> None:
     say(f"Open it with: caloarena admin schedule {slug} --round {round_.number} --opens now")
 
 
+@click.command("delete-round")
+@slug_argument
+@click.argument("number", type=int)
+def delete_round(slug: str, number: int) -> None:
+    """Delete a round that has not opened, with its benchmarks."""
+    from caloarena.app.rules import drafts
+
+    drafts.delete_round(actor(), round_of(slug, number))
+
+
 @click.command()
 @slug_argument
 @round_option

@@ -107,6 +107,26 @@ def test_bad_data_fails_with_its_cause_and_adds_no_round(arena, host, school, qu
     assert not list(arena.settings.home.parent.rglob("escaped"))
 
 
+def test_a_draft_round_can_be_deleted_with_its_benchmarks_and_made_again(arena, host):
+    school, other = arena.competition(owner=host, draft=True), arena.competition("other")
+    organizing.save_page(host.user, school, "overview", None, "Our own words.")
+    host.join().submit()
+    kept = arena.person("ada").join("other").submit(slug="other")
+    assert "still have jobs" in host.post(f"{MANAGE}/rounds/delete").text
+    host.post(f"{MANAGE}/results/compare")
+    arena.work()
+    host.post(f"{MANAGE}/rounds/delete")
+    assert (school.rounds, console.overview(school).done) == ([], [])
+    assert [page.body for page in school.pages[:2]] == ["Our own words.", ""]
+    assert host.board(slug="other")[0]["submission_id"] == kept
+
+    organizing.advance(None, competitions.new_round(None, school, other.rounds[0].scoring.bundle_key), "opens_at")
+    assert host.board() == []
+    arena.person("bo").join().submit()
+    organizing.schedule(None, school.rounds[0], {"opens_at": None})
+    assert "cannot be deleted" in host.post(f"{MANAGE}/rounds/delete").text
+
+
 def test_a_clone_is_a_private_draft_with_the_pages_and_data_but_no_people(arena, host, school):
     organizing.save_page(host.user, school, "prizes", None, "A *cake*.")
     organizing.change_settings(host.user, school, {"daily_limit": 7})

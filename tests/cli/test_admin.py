@@ -89,6 +89,8 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
         ("next", False),
         ("next", True),
     ]
+    admin("delete-round next 1")
+    assert "once it has opened" in admin("delete-round next 2", fails=True)
     assert {entry["who"] for entry in json.loads(admin("audit school --json"))} == {"host", "(operator)"}
 
 

@@ -13,7 +13,7 @@ from caloarena.app.pages.forms import Form, MomentField, edits, refusals_shown_o
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import console, intake, organizing, rescoring
+from caloarena.app.rules import console, drafts, intake, organizing, rescoring
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import Viewer
 from caloarena.app.uploads import required_upload, uploads
@@ -74,6 +74,13 @@ def advance(viewer: Viewer, date: str) -> ResponseReturnValue:
     organizing.advance(viewer.account, viewer.round(round_number()), date)
     messages = {"opens_at": "The round is open.", "closes_at": "The round is closed."}
     return done(messages.get(date, "The private leaderboard is revealed."), link(viewer, ".index"))
+
+
+@routes.post("/delete")
+@access.organizer
+def delete(viewer: Viewer) -> ResponseReturnValue:
+    drafts.delete_round(viewer.account, viewer.round(round_number()))
+    return done("The round is deleted.", link(viewer, ".index", round=None))
 
 
 @routes.route("/new", methods=["GET", "POST"])
