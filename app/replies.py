@@ -5,6 +5,7 @@ from typing import Any
 from caloarena.app.clock import iso
 from caloarena.app.links import public_link
 from caloarena.app.models import Competition, Round, Team, User
+from caloarena.app.rules.organizing import get_page
 from caloarena.app.rules.quota import quota_of
 from caloarena.app.rules.results import Result
 from caloarena.app.rules.viewers import Viewer
@@ -14,13 +15,13 @@ Reply = dict[str, Any]
 
 
 def competition_summary(competition: Competition, *, joined: bool) -> Reply:
-    opened = [round_ for round_ in competition.rounds if round_.has_opened]
+    current = competition.current_round
     return {
         "slug": competition.slug,
         "title": competition.title,
         "url": public_link("competition.overview", slug=competition.slug),
-        "task": opened[-1].task if opened else None,
-        "closes_at": iso(opened[-1].closes_at) if opened else None,
+        "task": current.task if current else None,
+        "closes_at": iso(current.closes_at) if current else None,
         "open": competition.is_open,
         "joined": joined,
     }
@@ -33,7 +34,7 @@ def competition_detail(viewer: Viewer) -> Reply:
         "team_size": competition.team_size,
         "final_count": competition.final_count,
         "merge_deadline": iso(competition.merge_deadline),
-        "rules": next(page.body for page in competition.pages if page.slug == "rules"),
+        "rules": get_page(competition, "rules").body,
         "rounds": [_round(round_) for round_ in viewer.rounds],
         "team": own_team(viewer.team, viewer.account) if viewer.team else None,
     }

@@ -34,6 +34,11 @@ class Competition(Base):
     rounds: Mapped[list[Round]] = relationship(back_populates="competition", order_by="Round.number")
     pages: Mapped[list[Page]] = relationship(order_by="Page.id", cascade="all, delete-orphan")
 
+    @property
+    def current_round(self) -> Round | None:
+        """Return the latest round that has opened."""
+        return next((round_ for round_ in reversed(self.rounds) if round_.has_opened), None)
+
 
 class Organizer(Base):
     __tablename__ = "organizers"

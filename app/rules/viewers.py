@@ -41,8 +41,7 @@ class Viewer:
         """Find a round by number, or else the latest that has opened."""
         if number is not None:
             return next((round_ for round_ in self.rounds if round_.number == number), None)
-        opened = [round_ for round_ in self.rounds if round_.has_opened]
-        return opened[-1] if opened else next(iter(self.rounds), None)
+        return self.competition.current_round or next(iter(self.rounds), None)
 
     def round(self, number: int | None = None) -> Round:
         if round_ := self.find_round(number):
