@@ -44,7 +44,7 @@ NARROWER = {
 }
 # Routes that any account may use, as they touch nothing but that account or what its secret opens.
 HARMLESS = re.compile(
-    r"(accounts|assets|site|oidc|monitoring|api\.accounts|api\.openapi|api\.invitations)\.|.*invitation$|api.competitions.index"
+    r"(accounts|assets|site|oidc|health|api\.accounts|api\.openapi|api\.invitations)\.|.*invitation$|api.competitions.index"
 )
 KAGGLE = re.compile(r"kaggle\.")  # these take the competition in their body
 
