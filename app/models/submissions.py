@@ -41,7 +41,8 @@ class Submission(Base):
 
     @property
     def is_late(self) -> bool:
-        return self.round.closes_at is not None and self.created_at >= self.round.closes_at
+        deadline = self.round.closes_at
+        return deadline is not None and self.created_at >= deadline and not self.team.is_benchmark
 
     @property
     def is_pending(self) -> bool:

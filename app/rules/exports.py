@@ -89,7 +89,7 @@ def _flat(entry: Record) -> Record:
 
 def to_csv(records: Sequence[Record]) -> bytes:
     out = io.StringIO()
-    rows = [list(records[0]), *(list(record.values()) for record in records)] if records else []
+    rows = [list(records[0]), *(list(record.values()) for record in records)] if records else [["team"]]
     # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
     csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_spreadsheet_text, row) for row in rows)
     return out.getvalue().encode()
