@@ -22,6 +22,7 @@ x-caloarena: &caloarena
       condition: service_healthy
 
 x-services: &services
+  CALOARENA_HOME: /data
   CALOARENA_DATABASE_URL: postgresql://caloarena@postgres:5432/caloarena
   CALOARENA_BROKER_URL: redis://redis:6379/0
   PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it in .env, for example to the output of openssl rand -hex 32}
@@ -33,6 +34,8 @@ services:
     command: [caloarena, serve]
     environment:
       <<: *services
+      CALOARENA_HOST: 0.0.0.0
+      CALOARENA_PORT: "8000"
       CALOARENA_BASE_URL: ${CALOARENA_BASE_URL:-http://localhost:8000}
       CALOARENA_SECRET_KEY: ${CALOARENA_SECRET_KEY:?set it in .env, for example to the output of openssl rand -hex 32}
     ports:

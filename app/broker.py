@@ -17,7 +17,7 @@ from caloarena.app.settings import Settings
 class _FolderChannel(filesystem.Channel):
     """Kombu writes a message in place, where a worker can meet it empty, and lists them all to fetch one."""
 
-    def _put(self, queue: str, payload: dict[str, Any], **_options: Any) -> None:
+    def _put(self, queue: str, payload: dict[str, Any], **_options: Any) -> None:  # type: ignore[override]
         draft = Path(self.data_folder_out, uuid.uuid4().hex)
         try:
             draft.write_text(dumps(payload))

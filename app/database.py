@@ -138,9 +138,14 @@ def migrate() -> None:
         raise CaloArenaError(f"The database cannot be opened: {error.orig}") from error
 
 
+def known_versions() -> list[str]:
+    """List the schema's versions, oldest first. A migration's file name starts with its revision."""
+    return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
 def upgrade(connection: Connection) -> None:
     """Run the migrations that a database lacks, in the connection's transaction."""
-    known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    known = known_versions()
     has_version = inspect(connection).has_table("alembic_version")
     version = connection.scalar(text("SELECT version_num FROM alembic_version")) if has_version else None
     if version == known[-1]:

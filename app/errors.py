@@ -1,5 +1,6 @@
 """Turn refusals and faults into answers: JSON for programs, a page or a message for people."""
 
+import errno
 import logging
 import math
 
@@ -13,7 +14,7 @@ from caloarena.app.access import is_api_request
 from caloarena.app.database import db
 from caloarena.app.pages.navigation import previous_page, wants_json
 from caloarena.app.rules.errors import LimitError, NotSignedInError, RuleError
-from caloarena.app.storage import StoreUnreachableError, is_disk_full
+from caloarena.app.storage import StoreUnreachableError
 from caloarena.app.uploads import drain
 from caloarena.scorer.errors import CaloArenaError
 
@@ -65,7 +66,7 @@ def _system_error(error: OSError) -> Response:
     if isinstance(error, StoreUnreachableError):
         log.error("%s", error)
         return _answer(503, "The server cannot use its file store just now. Try again in a moment.")
-    if is_disk_full(error):
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         log.error("The disk is full: %s", error)
         return _answer(507, "The server's disk is full, so nothing was stored or charged. Tell the organizers.")
     log.error("A request failed.", exc_info=error)

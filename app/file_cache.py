@@ -35,7 +35,11 @@ class FileCache:
         """Let one process at a time add to a pinned copy. It gets a path for drafts."""
         with (self._entry(key) / "turn").open("w") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            yield self._entry(key) / "draft"
+            draft = self._entry(key) / "draft"
+            try:
+                yield draft
+            finally:
+                draft.unlink(missing_ok=True)
 
     def make_room(self, needed_bytes: int) -> None:
         with turn_at("cache"):

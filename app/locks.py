@@ -8,7 +8,8 @@ from caloarena.app.settings import settings
 
 
 @contextmanager
-def turn_at(name: str) -> Iterator[None]:
+def turn_at(name: str, *, wait: bool = True) -> Iterator[None]:
+    """Without `wait`, raise `BlockingIOError` while the turn is another's."""
     with (settings().folder("locks") / name).open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield

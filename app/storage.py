@@ -1,6 +1,5 @@
 """Stored files and folders, which never change, under random keys that are never reused and never come from a user."""
 
-import errno
 import os
 import shutil
 import uuid
@@ -14,13 +13,11 @@ from flask import Response, current_app, request, send_file
 
 from caloarena.app.settings import Settings
 
+_PROBE_BYTES = 2**20  # more than a job writes about one submission
+
 
 class StoreUnreachableError(ConnectionError):
     """The store did not answer, or refused to. Asking again later may work."""
-
-
-def is_disk_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Storage(ABC):
@@ -38,8 +35,8 @@ class Storage(ABC):
 
     def check(self) -> None:
         """Raise `OSError` if a file could not be stored now."""
-        with TemporaryFile(dir=self.incoming, buffering=0) as probe:
-            probe.write(b"probe")
+        with TemporaryFile(dir=self.incoming) as probe:
+            probe.write(bytes(_PROBE_BYTES))
 
     @abstractmethod
     def put_as(self, path: Path, key: str) -> None:

@@ -88,7 +88,7 @@ def run(folder: Path, *, submissions: int, team_count: int, kills: int, seed: in
         for turn, victim in enumerate(victims, 1):
             batch = uploads[len(sent) : turn * submissions // kills]
             point = len(sent) + rng.randrange(1, len(batch))
-            sent += [senders.submit(_send, cluster.web.url, upload, given_up) for upload in batch]
+            sent.extend(senders.submit(_send, cluster.web.url, upload, given_up) for upload in batch)
             # A part is killed in the middle of its work on this batch: receiving it, or scoring it.
             if victim == "web" or (victim in ("redis", "postgres") and rng.random() < 0.5):
                 wait_for(lambda point=point: sum(each.done() for each in sent) >= point, PATIENCE_SECONDS)

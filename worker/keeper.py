@@ -114,7 +114,7 @@ class Keeper:
             for child in self._children:
                 if child.is_alive:
                     child.kill()
-            self._in_database(lambda: leases.sign_off(self.name))
+            self._in_database(self._sign_off)
         log.info("Worker %s has stopped", self.name)
 
     def _ask_to_stop(self, *_signal: object) -> None:
@@ -170,30 +170,37 @@ class Keeper:
         self._sweep_at = 0.0
 
     def _in_database(self, action: Callable[[], None]) -> None:
-        """Write the outcomes that are owed, and then act. This process has to outlive any outage of the database."""
+        """Act, and plan the next sweep. This process has to outlive any outage of the database."""
         try:
             with self.app.app_context():
-                while self._unsettled:
-                    with leases.unless_lost():
-                        self._unsettled[0]()
-                    self._unsettled.popleft()
                 action()
         except SQLAlchemyError as error:
             if self._has_database:
                 log.warning("The database cannot be used just now: %s", getattr(error, "orig", error))
             self._sweep_at, self._has_database = time.monotonic() + 0.5, False
         else:
-            pause = 0 if self._unsettled else min(SWEEP_SECONDS, self.config.lease_seconds / 4)
+            pause = min(SWEEP_SECONDS, self.config.lease_seconds / 4)
             self._sweep_at, self._has_database = time.monotonic() + pause, True
 
     def _sweep(self) -> None:
         for child in self._children:
             if child.claim and not leases.renew(child.claim):
                 # The first time, the process may just have ended the job itself.
-                if child.lost == child.claim and child.claim.job.status != "done":
+                if child.lost == child.claim and not leases.is_done(child.claim):
                     log.warning("%s was cancelled or given away; stopping it", child.claim)
                     self._interrupt(child)
                 child.lost = child.claim
-        leases.recover_overdue()
         leases.check_in(self.name)
         db.session.commit()
+        self._write_outcomes()
+        leases.recover_overdue()
+
+    def _sign_off(self) -> None:
+        self._write_outcomes()
+        leases.sign_off(self.name)
+
+    def _write_outcomes(self) -> None:
+        while self._unsettled:
+            with leases.unless_lost():
+                self._unsettled[0]()
+            self._unsettled.popleft()

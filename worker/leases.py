@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class LeaseLostError(Exception):
-    """The job was cancelled, or has passed to another worker."""
+    """The job was cancelled or deleted, or has passed to another worker."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Claim:
 
     @property
     def job(self) -> Job:
-        return db.session.get_one(Job, self.job_id)
+        if (job := db.session.get(Job, self.job_id)) is None:
+            raise LeaseLostError
+        return job
 
     def __str__(self) -> str:
         return f"job={self.job_id} kind={self.kind}" + (
@@ -110,7 +112,15 @@ def _send_to_back(team_id: int) -> None:
 
 
 def renew(claim: Claim) -> bool:
-    return record(claim, leased_until=_lease_end())
+    """Extend a lease, and tell whether it still holds. A job that is writing its outcome is not waited for."""
+    held = select(Job.id).filter_by(id=claim.job_id, lease=claim.lease)
+    if db.session.scalar(held.with_for_update(skip_locked=True)):
+        return record(claim, leased_until=_lease_end())
+    return db.session.scalar(held) is not None
+
+
+def is_done(claim: Claim) -> bool:
+    return db.session.scalar(select(Job.status).filter_by(id=claim.job_id)) == "done"
 
 
 def record(claim: Claim, **values: Any) -> bool:

@@ -5,20 +5,24 @@ import multiprocessing
 import os
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
-from threading import Lock, Thread
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
+from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from caloarena.app import doorbell, housekeeping
 from caloarena.app.broker import make_celery
+from caloarena.app.database import db
 from caloarena.app.factory import create_app
 from caloarena.app.locks import turn_at
+from caloarena.app.models import Round, Submission
 from caloarena.app.settings import Settings
 from caloarena.scorer.task import get_task, task_names
 from caloarena.worker import leases
@@ -43,12 +47,13 @@ class Process:
     def __init__(self, config: Settings, worker: str, keeper: Connection, may_claim: Callable[[], bool]) -> None:
         self.config, self.worker, self._keeper, self._may_claim = config, worker, keeper, may_claim
         self.app = create_app(config)
-        self._busy = Lock()  # held by the one thread that runs a job or compiles
-        self._warm: set[str] = set()
+        self._busy = threading.Lock()  # held by the one thread that runs a job or compiles
+        self._cold = list(task_names())
 
     def run(self, *, tidies: bool) -> None:
-        for duty in (_end_with_keeper, self._warm_up_all, self._poll, *([self._tidy] if tidies else [])):
-            Thread(target=duty, daemon=True).start()
+        threading.excepthook = lambda failure: _crash(failure.exc_value)
+        for duty in (_end_with_keeper, self._poll, *([self._tidy] if tidies else [])):
+            threading.Thread(target=duty, daemon=True).start()
         celery = make_celery(self.config)
 
         @celery.task(name=doorbell.TASK_NAME)
@@ -63,10 +68,13 @@ class Process:
             self._busy.acquire()
 
     def _poll(self) -> None:
+        """Look for jobs and, while there are none, get ready for one task after another."""
         while True:
             if not self._busy.locked():
                 self._work()
-            time.sleep(POLL_SECONDS)
+            if self._cold:
+                self._warm_up_next()
+            time.sleep(0.1 if self._cold else POLL_SECONDS)
 
     def _work(self) -> None:
         with self._busy:
@@ -75,9 +83,8 @@ class Process:
                     pass
             except SQLAlchemyError as error:
                 log.debug("No job can be claimed just now: %s", error)  # the keeper reports an outage, once
-            except BaseException:  # such as a panic in native code, after which this process cannot be trusted
-                log.exception("This process ends")
-                _end()
+            except BaseException as error:  # such as a panic in native code, which Celery would swallow
+                _crash(error)
 
     def _run_next(self) -> bool:
         with self.app.app_context():
@@ -85,8 +92,11 @@ class Process:
                 return False
             self._keeper.send(News("started", claim))
             try:
-                if (submission := claim.job.submission) and submission.round.task not in self._warm:
-                    self._warm_up(submission.round.task)
+                task = db.session.scalar(
+                    select(Round.task).join(Submission).where(Submission.id == claim.submission_id)
+                )
+                if task in self._cold:
+                    self._warm_up(task)
                     self._keeper.send(News("started", claim))  # compiling does not count against the time limit
                 run_job(claim)
             except SQLAlchemyError:
@@ -95,19 +105,16 @@ class Process:
             self._keeper.send(News("ended", claim))
         return True
 
-    def _warm_up_all(self) -> None:
-        """Get ready for every task. One process of a host does so at a time, and the others are free for jobs."""
-        with self.app.app_context(), turn_at(f"warm-up-{socket.gethostname()}"):
-            for task in task_names():
-                with self._busy:
-                    self._warm_up(task)
-                self._work()
+    def _warm_up_next(self) -> None:
+        """One process of a host does this at a time, so that the others are free for jobs."""
+        turn = turn_at(f"warm-up-{socket.gethostname()}", wait=False)
+        with self._busy, self.app.app_context(), suppress(OSError), turn:
+            if self._cold:
+                self._warm_up(self._cold[0])
 
     def _warm_up(self, task: str) -> None:
         """Compile a task's kernels or, where another process is doing so, wait and load them."""
-        if task in self._warm:
-            return
-        self._warm.add(task)
+        self._cold.remove(task)
         try:
             with turn_at(f"warm-up-{socket.gethostname()}-{task}"):
                 resolve_name("caloarena.worker.scoring:warm_up")()
@@ -120,8 +127,8 @@ class Process:
             try:
                 with self.app.app_context():
                     housekeeping.tidy()
-            except (SQLAlchemyError, OSError) as error:
-                log.warning("Tidying up failed, and will be tried again: %s", error)
+            except Exception as error:  # never worth a running job
+                log.warning("Tidying up failed, and will be tried again: %r", error)
             time.sleep(TIDY_SECONDS)
 
 
@@ -131,6 +138,10 @@ def _end_with_keeper() -> None:
         _end()
 
 
-def _end() -> NoReturn:
+def _crash(error: BaseException | None) -> None:
+    log.error("This process cannot go on, and will be replaced", exc_info=error)
+    _end()
+
+
+def _end() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)  # this process leads a group, which holds any baseline that it has started
-    raise SystemExit(1)

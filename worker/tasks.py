@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable
 from pkgutil import resolve_name
 
+from sqlalchemy.exc import DBAPIError
+
 from caloarena.app.database import db
-from caloarena.app.storage import StoreUnreachableError, is_disk_full
+from caloarena.app.storage import storage
 from caloarena.scorer.errors import CaloArenaError, SubmissionError
 from caloarena.worker import leases
 from caloarena.worker.leases import Claim, LeaseLostError
@@ -49,6 +51,15 @@ def _attempt(claim: Claim) -> None:
     except CaloArenaError as error:
         leases.fail(claim, str(error))
     except Exception as error:
-        is_outage = isinstance(error, StoreUnreachableError) or (isinstance(error, OSError) and is_disk_full(error))
+        # The storage is tried, since libraries report a full disk in many ways.
+        is_outage = (isinstance(error, DBAPIError) and error.connection_invalidated) or not _storage_works()
         log.error("%s will be tried again: %r", claim, error, exc_info=not is_outage)
         leases.retry_later(claim, repr(error), counts=not is_outage)
+
+
+def _storage_works() -> bool:
+    try:
+        storage().check()
+    except OSError:
+        return False
+    return True

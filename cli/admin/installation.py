@@ -29,7 +29,7 @@ def restore(folder: Path) -> None:
     require_operator()
     with progress_bars() as progress:
         backup.restore(folder, progress)
-    say("Restored. Workers go on with whatever was in the queue.")
+    say("Restored. Start or restart the server, and it goes on with whatever was in the queue.")
 
 
 @click.command()

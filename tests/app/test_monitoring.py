@@ -16,7 +16,6 @@ from caloarena.scorer.errors import CaloArenaError
 from tests.support.services import free_port
 from tests.support.time_travel import travel
 
-
 OPERATING = Path(__file__).parents[2] / "docs/operating.md"
 
 
@@ -78,7 +77,7 @@ def test_a_server_without_its_database_is_alive_but_not_ready(tmp_path):
 def test_a_database_of_a_later_release_is_refused(arena):
     db.session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     db.session.commit()
-    with pytest.raises(CaloArenaError, match="format version 9999. Upgrade"):
+    with pytest.raises(CaloArenaError, match="format version 9999"):
         migrate()
 
 

@@ -18,9 +18,10 @@ from tests.support.server import wait_for
 
 def program(name, *places):
     """Find a program, or skip the test. In CI a missing one is a failure."""
-    if found := shutil.which(name, path=os.pathsep.join([*map(str, places), os.environ["PATH"]])):
-        return found
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    found = shutil.which(name, path=os.pathsep.join([*map(str, places), os.environ["PATH"]]))
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
 
 
 def free_port():

@@ -16,7 +16,7 @@ from caloarena.cli.client import Client
 from caloarena.scorer.scoring import score
 from tests.support.bundles import answer
 from tests.support.server import environment, wait_for
-from tests.support.services import Postgres, free_port, kill_family, program
+from tests.support.services import Postgres, free_port, program
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {"POSTGRES_PASSWORD": "p@ss/word#1", "CALOARENA_SECRET_KEY": "a key of sixteen characters"}
@@ -59,60 +59,62 @@ def test_only_the_web_port_is_published_and_data_is_in_volumes(tmp_path):
     assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
 
 
-def test_the_files_own_commands_take_a_submission_to_its_score(tmp_path, toy_bundle):
-    web, database, broker = free_port(), free_port(), free_port()
-    services = services_of(tmp_path, SECRETS | {"CALOARENA_WORKER_PROCESSES": 1, "CALOARENA_WEB_PROCESSES": 1})
-    account = services["postgres"]["environment"]
-    postgres = Postgres(user=account["POSTGRES_USER"], password=account["POSTGRES_PASSWORD"])
-    # What a container has to itself becomes a free port on loopback, or a folder.
-    addresses = {"@postgres:5432": f"@127.0.0.1:{database}", "//redis:6379": f"//127.0.0.1:{broker}"}
-    host = environment(tmp_path / "data", host="127.0.0.1", port=web) | {
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), str(postgres.programs), os.environ["PATH"]]),
-        "PGPORT": str(database),
-        "PGDATA": "data",
-        "no_proxy": "127.0.0.1",
-    }
-    own_options = {
-        "postgres": ["-h", "127.0.0.1", "-k", ""],
-        "redis": ["--bind", "127.0.0.1", "--port", str(broker)],
-    }
+class Project(ExitStack):
+    """The services as processes. What a container has to itself becomes a free port on loopback, or a folder."""
 
-    def variables(name):
-        given = services[name].get("environment", {})
-        return host | {
-            key: re.sub("|".join(addresses), lambda old: addresses[old[0]], text) for key, text in given.items()
+    def __init__(self, folder, services):
+        super().__init__()
+        self.folder, self.services, self.ports = folder, services, {name: str(free_port()) for name in services}
+        self.log = self.enter_context((folder / "log").open("w"))
+        account = services["postgres"]["environment"]
+        self.postgres = Postgres(user=account["POSTGRES_USER"], password=account["POSTGRES_PASSWORD"])
+        self.callback(shutil.rmtree, self.postgres.folder)
+        self.path = os.pathsep.join([sysconfig.get_path("scripts"), str(self.postgres.programs), os.environ["PATH"]])
+
+    def variables(self, name):
+        given = json.dumps(self.services[name].get("environment", {}))
+        for service, port in (("postgres", 5432), ("redis", 6379)):
+            given = given.replace(f"{service}:{port}", f"127.0.0.1:{self.ports[service]}")
+        own = environment(self.folder / "data", host="127.0.0.1", port=self.ports["web"])
+        places = {"PATH": self.path, "PGPORT": self.ports["postgres"], "PGDATA": "data", "no_proxy": "127.0.0.1"}
+        return json.loads(given) | own | places
+
+    def start(self, name):
+        loopback = {
+            "postgres": ["-h", "127.0.0.1", "-k", ""],
+            "redis": ["--bind", "127.0.0.1", "--port", self.ports["redis"]],
         }
+        command = [*self.services[name]["command"], *loopback.get(name, ())]
+        program(command[0], self.path)
+        options = self.postgres.options if name == "postgres" else {"cwd": self.folder}
+        process = subprocess.Popen(command, env=self.variables(name), stdout=self.log, stderr=self.log, **options)
+        self.callback(process.wait, 60)
+        self.callback(process.terminate)
+        return process
 
-    def run(name, *command):
-        return subprocess.run(command, env=variables(name), capture_output=True, text=True)
+    def execute(self, name, *command, check=True):
+        return subprocess.run(command, env=self.variables(name), capture_output=True, text=True, check=check)
 
-    def is_healthy(name):
-        first, *rest = services[name]["healthcheck"]["test"][1:]
-        return run(name, first, *(["-p", str(broker)] if name == "redis" else []), *rest).returncode == 0
+    def is_healthy(self, name):
+        first, *rest = self.services[name]["healthcheck"]["test"][1:]
+        port = ["-p", self.ports[name]] if name == "redis" else []
+        return self.execute(name, first, *port, *rest, check=False).returncode == 0
 
-    with ExitStack() as stack, (tmp_path / "log").open("w") as log:
-        stack.callback(shutil.rmtree, postgres.folder)
 
-        def start(name):
-            program(services[name]["command"][0], *host["PATH"].split(os.pathsep))
-            command = [*services[name]["command"], *own_options.get(name, ())]
-            options = postgres.options if name == "postgres" else {"cwd": tmp_path}
-            process = subprocess.Popen(command, env=variables(name), stdout=log, stderr=log, **options)
-            stack.callback(kill_family, process)
-            return process
+def test_the_files_own_commands_take_a_submission_to_its_score(tmp_path, toy_bundle):
+    services = services_of(tmp_path, SECRETS | {"CALOARENA_WORKER_PROCESSES": 1, "CALOARENA_WEB_PROCESSES": 1})
+    with Project(tmp_path, services) as project:
+        for name in services["web"]["depends_on"]:
+            project.start(name)
+            wait_for(lambda name=name: project.is_healthy(name))
+        project.execute("web", "createdb", "-h", "127.0.0.1", "-U", "caloarena", "caloarena")  # as the image does
+        assert not project.is_healthy("web")
+        ours = [project.start("web"), project.start("worker")]  # at once, on an empty database
+        wait_for(lambda: project.is_healthy("web") and project.is_healthy("worker"))
 
-        servers = [start("postgres"), start("redis")]
-        wait_for(lambda: is_healthy("postgres") and is_healthy("redis"))
-        assert (
-            run("web", "createdb", "-h", "127.0.0.1", "-U", "caloarena", "caloarena").returncode == 0
-        )  # as the image does
-        assert not is_healthy("web")
-        ours = [start("web"), start("worker")]  # at once, on an empty database
-        wait_for(lambda: is_healthy("web") and is_healthy("worker"))
-
-        token = json.loads(run("web", "caloarena", "admin", "add-user", "ada", "--json").stdout)["token"]
-        run("web", "caloarena", "admin", "add-competition", toy_bundle.root, "--slug", "school", "--open")
-        with Client(f"http://127.0.0.1:{web}", token, progress=False) as client:
+        ada = json.loads(project.execute("web", "caloarena", "admin", "add-user", "ada", "--json").stdout)
+        project.execute("web", "caloarena", "admin", "add-competition", toy_bundle.root, "--slug", "school", "--open")
+        with Client(f"http://127.0.0.1:{project.ports['web']}", ada["token"], progress=False) as client:
             client.join("school")
             result = client.submit("school", answer(toy_bundle, 0.3), wait=True, check=False)
         assert result["public_score"] == score(answer(toy_bundle, 0.3), toy_bundle)["public"]["score"]
@@ -120,8 +122,5 @@ def test_the_files_own_commands_take_a_submission_to_its_score(tmp_path, toy_bun
         for process in ours:
             process.terminate()
         assert [process.wait(60) for process in ours] == [0, 0]
-        assert not is_healthy("worker")
-        for process in servers:
-            process.terminate()
-            process.wait(60)
+        assert not project.is_healthy("worker")
     assert "This server runs no worker" in (tmp_path / "log").read_text()

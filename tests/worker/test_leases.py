@@ -1,16 +1,15 @@
 """Who runs which job, and that its outcome is written once."""
 
-import errno
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
 from caloarena.app.database import db
-from caloarena.app.models import Score, Worker
+from caloarena.app.models import Job, Score, Worker
 from caloarena.app.rules import console, rescoring
 from caloarena.app.storage import storage
-from caloarena.worker import leases, scoring
+from caloarena.worker import leases
 from caloarena.worker.tasks import run_job
 from tests.support.time_travel import travel
 
@@ -64,6 +63,15 @@ def test_workers_that_claim_at_once_never_share_a_job(arena, ada):
         assert sorted(pool.map(claim, range(len(sent)))) == sent
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_renewing_does_not_wait_for_a_job_that_is_finishing(arena, ada):
+    ada.submit()
+    claim = leases.claim_next("worker")
+    with leases.finishing(claim), arena.app.app_context():
+        assert leases.renew(claim)
+    assert not leases.renew(claim)
+
+
 def test_a_job_whose_worker_keeps_dying_fails_free_of_charge(ada, monkeypatch):
     sent = ada.submit()
     for _ in range(leases.MOST_ATTEMPTS):
@@ -84,16 +92,13 @@ def test_clean_stops_cost_no_tries_and_no_wait(arena, ada):
     assert ada.submission(sent)["status"] == "scored"
 
 
-def test_a_full_disk_delays_a_score_for_as_long_as_it_lasts(arena, ada, monkeypatch):
-    def full(_statistics):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    sent = ada.submit()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scoring, "_store", full)
-        for _ in range(leases.MOST_ATTEMPTS + 1):
-            assert arena.work() == ["score"]
-            let_leases_run_out(monkeypatch)
+def test_a_disk_that_takes_no_file_delays_a_score_for_as_long_as_it_lasts(arena, ada, monkeypatch):
+    sent, incoming = ada.submit(), storage().incoming
+    incoming.rmdir()
+    for _ in range(leases.MOST_ATTEMPTS + 1):
+        assert arena.work() == ["score"]
+        let_leases_run_out(monkeypatch)
+    incoming.mkdir()
     arena.work()
     assert ada.submission(sent)["status"] == "scored"
 
@@ -110,6 +115,17 @@ def test_a_lost_file_is_the_servers_fault_and_can_be_retried(arena, school, ada,
     console.retry(None, school, console.overview(school).failed[0].id)
     arena.work()
     assert ada.submission(sent)["status"] == "scored"
+
+
+def test_a_job_that_is_deleted_while_it_runs_is_simply_lost(arena, ada):
+    ada.submit()
+    claim = leases.claim_next("worker")
+    db.session.execute(delete(Job))
+    db.session.commit()
+    run_job(claim)
+    assert not leases.renew(claim)
+    with pytest.raises(leases.LeaseLostError):
+        leases.recover(claim)
 
 
 def serve_one():
