@@ -1,6 +1,7 @@
 """The Celery application, on Redis or on a folder."""
 
 import os
+import ssl
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -55,6 +56,8 @@ def make_celery(config: Settings) -> Celery:
     if config.broker_url:
         options = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
         celery.conf.update(broker_url=config.broker_url, broker_transport_options=options)
+        if config.broker_url.startswith("rediss://") and "ssl_" not in config.broker_url:
+            celery.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # kombu would accept any certificate
     else:
         folder = str(config.folder("broker"))
         celery.conf.update(
