@@ -9,6 +9,7 @@ import logging
 import random
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ from caloarena.app.models import Job, Score, Submission
 from caloarena.app.rules import accounts, teams
 from caloarena.scorer.scoring import score
 from tests.support.bundles import answer, small_bundle
-from tests.support.server import Server, wait_for
+from tests.support.server import Server
 from tests.support.services import Postgres, Redis, kill_family
 from tests.support.workers import Worker, count_jobs, installation
 
@@ -35,7 +36,7 @@ SLUG = "faults"
 VICTIMS = ("worker", "worker process", "web", "redis", "postgres")
 SENDERS = 8
 LOST_ANSWERS = 0.05  # the share of 202s that the sender ignores, on top of those that a kill swallows
-PATIENCE_SECONDS = 180  # for each step; a run that needs more counts as stuck
+PATIENCE_SECONDS = 180  # a run that gets no further for this long is stuck
 
 
 @dataclass
@@ -91,12 +92,12 @@ def run(folder: Path, *, submissions: int, team_count: int, kills: int, seed: in
             sent.extend(senders.submit(_send, cluster.web.url, upload, given_up) for upload in batch)
             # A part is killed in the middle of its work on this batch: receiving it, or scoring it.
             if victim == "web" or (victim in ("redis", "postgres") and rng.random() < 0.5):
-                wait_for(lambda point=point: sum(each.done() for each in sent) >= point, PATIENCE_SECONDS)
+                _reach(point, lambda: sum(each.done() for each in sent))
             else:
-                wait_for(lambda point=point: count_jobs(kind="score", status="done") >= point, PATIENCE_SECONDS)
+                _reach(point, lambda: count_jobs(kind="score", status="done"))
             cluster.kill_and_restart(victim, rng)
         ids = [each.result(PATIENCE_SECONDS) for each in sent]
-        wait_for(lambda: count_jobs() == count_jobs(status="done") + count_jobs(status="failed"), PATIENCE_SECONDS)
+        _reach(2 * submissions, lambda: count_jobs(status="done"))  # a score and a report for each
         _check(cluster, uploads, ids)
         logs = "".join(worker.log.read_text() for worker in cluster.workers)
     return {
@@ -106,6 +107,15 @@ def run(folder: Path, *, submissions: int, team_count: int, kills: int, seed: in
         "jobs queued again": logs.count("was queued again") + logs.count("was handed back"),
         "seconds": round(time.monotonic() - started),
     }
+
+
+def _reach(goal: int, progress: Callable[[], int]) -> None:
+    done, since = 0, time.monotonic()
+    while (now_done := progress()) < goal:
+        if now_done > done:
+            done, since = now_done, time.monotonic()
+        assert time.monotonic() < since + PATIENCE_SECONDS, f"stuck at {done} of {goal}"
+        time.sleep(0.05)
 
 
 def _plan(cluster: Cluster, submissions: int, team_count: int, rng: random.Random) -> list[Upload]:
