@@ -17,26 +17,31 @@ from caloarena.baselines.clustering.transformer.network import Encoding, ShowerN
 from caloarena.baselines.clustering.transformer.training import SOFT_SAMPLE, MakeBatch, train
 from caloarena.baselines.networks import autocast, restore
 from caloarena.data.library.showers import ShowerLibrary
+from caloarena.scorer.errors import InputError
 
 VOTERS = 12
+# A doubtful hit costs the score less in a large cluster than in a small one, whose purity it would spoil.
+SIZE_POWER = 0.2
 
 
 @dataclass(kw_only=True, eq=False)
 class Transformer(NeuralBaseline[ShowerNetwork]):
     """
     threshold: two clusters merge while their hits' mean probability of sharing a particle is above this.
+    views: average the probabilities over this many mirror images of each event, from 1 to 8.
     use_time: read `T` where a file has it.
     hold_out: showers whose number is 1 modulo this are kept out of training, to choose settings on.
     steps, minutes: training ends at whichever comes first.
     batch_size: events per step. 0 means 128 on a GPU and 8 on a CPU.
     """
 
-    threshold: float = 0.5
+    threshold: float = 0.3
+    views: int = 2
     use_time: bool = True
-    tokens: int = 640
+    tokens: int = 384
     width: int = 160
-    token_blocks: int = 8
-    soft_blocks: int = 2
+    token_blocks: int = 4
+    soft_blocks: int = 1
     cell_cm: float = 5.0
     train_events: int = 20_000
     hold_out: int = 21
@@ -55,6 +60,8 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
         self.require_positive("threshold", "tokens", "width", "token_blocks", "soft_blocks", "cell_cm", "hold_out")
         self.require_positive("steps", "minutes", "learning_rate")
         self.require_positive("batch_size", or_zero=True)
+        if not 1 <= self.views <= 8:
+            raise InputError(f"The setting views must lie between 1 and 8, not {self.views}.")
 
     def new_network(self) -> ShowerNetwork:
         return ShowerNetwork(
@@ -86,33 +93,34 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     def _cluster_batch(self, events: Sequence[Event], device: torch.device) -> Iterator[Labels]:
         # Energies tie often. Position decides then, so that the order of a file's rows cannot matter.
         orders = [np.lexsort((*event.position.T, -event.energy)) for event in events]
-        hits = Hits.pad(list(map(Event.take, events, orders)), length=self.tokens).to(device)
+        hits = Hits.pad(list(map(Event.take, events, orders)), length=self.tokens).to(device).mirrored(self.views)
         if not self.use_time:
             hits.time.fill_(torch.nan)
         encoding = self.network(hits, self.network.by_energy(hits))
         for index, (event, order) in enumerate(zip(events, orders, strict=True)):
-            own = Encoding(*(field[index : index + 1, : len(event)] for field in encoding))
+            own = Encoding(*(field[index * self.views : (index + 1) * self.views, : len(event)] for field in encoding))
             labels = np.empty(len(event), np.int32)
             labels[order] = self._decode(own, event.energy[order])
             yield labels
 
     def _decode(self, encoding: Encoding, energy: Floats) -> Labels:
-        """Cluster one event, whose hits are sorted by energy."""
+        """Cluster one event, from the encodings of its views. Its hits are sorted by energy."""
         tokens, weights = encoding.part(slice(self.tokens)), energy[: self.tokens]
         clusters = link(self._same_particle(tokens, tokens), weights, self.threshold)
-        # A cluster's few most energetic hits speak for it: asking all would take as long as the network.
         members = clusters[:, None] == np.unique(clusters)
+        preference = (weights @ members) ** SIZE_POWER
+        # A cluster's few most energetic hits speak for it: asking all would take as long as the network.
         members &= members.cumsum(axis=0) <= VOTERS
         voters = np.flatnonzero(members.any(axis=1))
         votes = members[voters] * weights[voters, None]
         chances = self._same_particle(encoding, tokens.part(torch.from_numpy(voters))) @ (votes / votes.sum(axis=0))
-        return np.asarray(chances.argmax(axis=1))
+        return np.asarray((chances * preference).argmax(axis=1))
 
     def _same_particle(self, hits: Encoding, others: Encoding) -> Floats:
         """Return the probability for each pair, computed in pieces that fit a CPU's cache."""
-        step = max(1, 2 ** (17 if self.torch_device.type == "cpu" else 24) // others.axis.shape[1])
+        step = max(1, 2 ** (17 if self.torch_device.type == "cpu" else 24) // others.spread.numel())
         pieces = (hits.part(slice(first, first + step)) for first in range(0, hits.axis.shape[1], step))
-        return torch.cat([self.network.pair_logits(piece, others)[0].sigmoid() for piece in pieces]).cpu().numpy()
+        return torch.cat([self.network.pair_logits(piece, others).sigmoid().mean(0) for piece in pieces]).cpu().numpy()
 
     def _batch_shape(self) -> tuple[int, int]:
         return self.batch_size or (128 if self.torch_device.type == "cuda" else 8), self.tokens + SOFT_SAMPLE

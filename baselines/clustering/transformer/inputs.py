@@ -44,6 +44,13 @@ class Hits(NamedTuple):
     def to(self, device: torch.device) -> "Hits":
         return Hits(*(column.to(device, non_blocking=True) for column in self))
 
+    def mirrored(self, views: int) -> "Hits":
+        """Follow each event with its images under the grid's symmetries: `views` in all, 8 at most."""
+        x, y = self.x, self.y
+        images = [(x, y), (-y, -x), (-x, y), (y, -x), (x, -y), (-y, x), (-x, -y), (y, x)][:views]
+        x, y = (torch.stack(column, dim=1).flatten(0, 1) for column in zip(*images, strict=True))
+        return Hits(*(column.repeat_interleave(views, dim=0) for column in self))._replace(x=x, y=y)
+
     def take(self, rows: Tensor) -> "Hits":
         return Hits(*(column.gather(1, rows) for column in self))
 

@@ -1,6 +1,6 @@
 """The network: every hit gets a guess at its shower's axis and an embedding, and from those, pairs get a score.
 
-The most energetic hits are tokens, which attend to one another. The soft hits, three quarters of all, attend only
+The most energetic hits are tokens, which attend to one another. The soft hits, which are most hits, attend only
 to the tokens, so the cost grows linearly with them. Attention knows only relative positions, both of the hits and
 of their guessed axes, and every block improves the guess, so that a shower's hits draw together as they go.
 """

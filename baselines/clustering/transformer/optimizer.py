@@ -12,7 +12,7 @@ _WEIGHT_DECAY = 0.1
 
 
 class Optimizer:
-    """`torch.optim.Muon` takes one matrix at a time, which for sixty small ones costs more than the backward pass."""
+    """`torch.optim.Muon` takes one matrix at a time, and there are dozens of small ones. This stacks them."""
 
     def __init__(self, network: nn.Module) -> None:
         self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)

@@ -75,6 +75,14 @@ def test_padding_does_not_change_a_hits_encoding(shipped, unseen_hits):
     torch.testing.assert_close(first_events_state(small), first_events_state(small, large), atol=2e-3, rtol=0)
 
 
+def test_a_padded_batch_is_labelled_like_its_events(shipped, unseen_hits):
+    events = events_of(unseen_hits.query("event == 0 and E > 0.3 or event == 1"))
+    with torch.inference_mode():
+        together = list(shipped._cluster_batch(events, shipped.torch_device))
+        for event, labels in zip(events, together, strict=True):
+            assert np.mean(labels == next(shipped._cluster_batch([event], shipped.torch_device))) > 0.99
+
+
 def test_training_on_showers_learns_and_repeats_and_resumes(tmp_path, unseen_hits):
     shower_table(100).to_parquet(tmp_path / "library.parquet")
 
