@@ -1,9 +1,10 @@
-"""The same linear ranker, on the frozen hidden states of the clustering `transformer`."""
+"""The same linear ranker, on what the frozen clustering `transformer` gives each hit: its state and axis."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from caloarena.baselines.continuation.backbone import Backbone, map_events, pad
 from caloarena.baselines.continuation.raw_ranker import RawRanker
@@ -28,8 +29,8 @@ class EmbeddingRanker(RawRanker):
 
         def embed(events: Hits, first: int) -> Features:
             padded, slots = pad(events)
-            states: Features = encoder(padded.to(device), slots.to(device)).state.float().cpu().numpy()
-            return states
+            encoded = encoder(padded.to(device), slots.to(device))
+            return torch.cat([encoded.state.float(), encoded.axis], -1).cpu().numpy()
 
         return np.concatenate([*map_events(embed, hits, device)])
 

@@ -33,11 +33,11 @@ _PAIRS_AT_ONCE = {"cpu": 2**12}  # these stay in the cache
 class PairClassifier(ContinuationBaseline):
     """`head` names one of mlp, cnn and cross, or several to stack. Fitting a trained model trains it further."""
 
-    head: str = "cnn,cross"
+    head: str = "cnn"
     center_source: str = "head"
     backbone: str = ""
     freeze_backbone: bool = True
-    width: int = 128
+    width: int = 96
     loss: str = "cross_entropy"
     focal_gamma: float = 2.0
     focal_alpha: float = 1.0
