@@ -1,5 +1,6 @@
 """The `transformer` baseline: link the energetic hits into clusters, then give every hit to its likeliest one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -85,18 +86,21 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
 
     def cluster_several(self, events: Sequence[Event]) -> list[Labels]:
         device = self.torch_device
-        # A CPU is quickest on one unpadded event, which stays in its cache.
+        # A CPU is quickest on one event, which stays in its cache.
         batches = [[event] for event in events] if device.type == "cpu" else [events]
-        with torch.inference_mode(), autocast(device):
+        with torch.inference_mode():
             return [labels for batch in batches for labels in self._cluster_batch(batch, device)]
 
     def _cluster_batch(self, events: Sequence[Event], device: torch.device) -> Iterator[Labels]:
         # Energies tie often. Position decides then, so that the order of a file's rows cannot matter.
         orders = [np.lexsort((*event.position.T, -event.energy)) for event in events]
-        hits = Hits.pad(list(map(Event.take, events, orders)), length=self.tokens).to(device).mirrored(self.views)
+        # PyTorch keeps a CPU kernel for every bfloat16 shape that it meets, gigabytes of them, so lengths are rounded.
+        length = max(self.tokens, 128 * math.ceil(max(map(len, events)) / 128))
+        hits = Hits.pad(list(map(Event.take, events, orders)), length=length).to(device).mirrored(self.views)
         if not self.use_time:
             hits.time.fill_(torch.nan)
-        encoding = self.network(hits, self.network.by_energy(hits))
+        with autocast(device):
+            encoding = self.network(hits, self.network.by_energy(hits))
         for index, (event, order) in enumerate(zip(events, orders, strict=True)):
             own = Encoding(*(field[index * self.views : (index + 1) * self.views, : len(event)] for field in encoding))
             labels = np.empty(len(event), np.int32)

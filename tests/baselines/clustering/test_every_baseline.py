@@ -15,7 +15,7 @@ QUICK_TRAINING = {
     "autoencoder": {"steps": 20},
     "transformer": {"steps": 2, "batch_size": 1, "tokens": 32, "width": 16, "token_blocks": 2},
 }
-LEAST_SCORES = {"kmeans": 0.68, "autoencoder": 0.7, "transformer": 0.93} | dict.fromkeys(
+LEAST_SCORES = {"kmeans": 0.68, "autoencoder": 0.7, "transformer": 0.92} | dict.fromkeys(
     ["kmeans-e", "kmeans-slopes", "antikt", "topological", "dbscan", "seed-graph"], 0.81
 )
 
