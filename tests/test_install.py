@@ -14,6 +14,11 @@ from tests.support.server import CALOARENA, Server, wait_for
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("app", "baselines", "cli", "data", "scorer", "templates", "worker")
 EXTRAS = ("awkward", "boto3", "fastjet", "geant4_pybind", "kaggle", "psycopg", "tensorboard", "torch", "uproot")
+HIDE_EXTRAS = f"""
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *where: None if name in {EXTRAS} else find(name, *where)
+"""
 HEAVY = {"numpy", "polars", "pandas", "numba", "flask", "sqlalchemy", "celery", "requests", "torch", "sklearn"}
 
 
@@ -27,7 +32,7 @@ def installed(tmp_path_factory):
         shutil.copy(ROOT / name, source)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--target", site, source], check=True)
-    (site / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({EXTRAS}))\n")
+    (site / "sitecustomize.py").write_text(HIDE_EXTRAS)
     return site
 
 
