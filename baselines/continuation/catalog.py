@@ -13,7 +13,6 @@ ENTRIES = (
         10,
         needs=("torch",),
         trained=True,
-        benchmark=False,
     ),
     Entry(
         "pair-classifier",
@@ -22,6 +21,5 @@ ENTRIES = (
         15,
         needs=("torch",),
         trained=True,
-        benchmark=False,
     ),
 )
