@@ -36,7 +36,7 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     batch_size: events per step. 0 means 128 on a GPU and 8 on a CPU.
     """
 
-    threshold: float = 0.3
+    threshold: float = 0.35
     views: int = 2
     use_time: bool = True
     tokens: int = 384
