@@ -57,10 +57,10 @@ def report():
     render_report(Path("answer.csv"), Path("bundle"), task=None, events=[0], seconds=None)
 
 
-def probe():
+def probe(events):
     from caloarena.data.continuation import probe
 
-    probe.probe([Path("labelled")])
+    probe.probe([Path("labelled")], max_events=int(events))
 
 
 def predict(name, test_file):

@@ -85,7 +85,14 @@ def local(root, tasks):
         for name in ("score", "report"):
             row(f"{name} {task}", events, answer, in_python(name), *command(name, "answer.csv", "--solution", "bundle"))
         if task == "continuation":
-            row("probe", events, labelled, in_python("probe"), *command("probe", "labelled"))
+            probed = min(events, 560)  # ten times the study's
+            row(
+                "probe",
+                probed,
+                "",
+                in_python("probe", str(probed)),
+                *command("probe", "labelled", "--max-events", probed),
+            )
         shutil.rmtree("copy")
 
 
