@@ -46,7 +46,7 @@ class Backbone(nn.Module):
     def forward(self, padded: inputs.Hits, slots: Tensor) -> Encoded:
         """Encode the hits in these slots of the flattened events."""
         events, length = padded.energy.shape
-        room = max(length, self.network.tokens)
+        room = self.network.padded_length(length)
         padded = inputs.Hits(*(nn.functional.pad(column, (0, room - length)) for column in padded))
         rows = self.network.by_energy(padded)
         encoding = self.network(padded, rows)

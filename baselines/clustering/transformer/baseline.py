@@ -1,6 +1,5 @@
 """The `transformer` baseline: link the energetic hits into clusters, then give every hit to its likeliest one."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -94,8 +93,7 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     def _cluster_batch(self, events: Sequence[Event], device: torch.device) -> Iterator[Labels]:
         # Energies tie often. Position decides then, so that the order of a file's rows cannot matter.
         orders = [np.lexsort((*event.position.T, -event.energy)) for event in events]
-        # PyTorch keeps a CPU kernel for every bfloat16 shape that it meets, gigabytes of them, so lengths are rounded.
-        length = max(self.tokens, 128 * math.ceil(max(map(len, events)) / 128))
+        length = self.network.padded_length(max(map(len, events)))
         hits = Hits.pad(list(map(Event.take, events, orders)), length=length).to(device).mirrored(self.views)
         if not self.use_time:
             hits.time.fill_(torch.nan)

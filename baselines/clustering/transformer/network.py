@@ -117,6 +117,10 @@ class ShowerNetwork(nn.Module):
         embedding, correction, spread = self.head(state).float().split([_EMBEDDING_WIDTH, 2, 1], -1)
         return Encoding(state, embedding, axes[-1] + correction, softplus(spread) + 0.05, torch.cat(axes[1:], -1))
 
+    def padded_length(self, hits: int) -> int:
+        """Round up, since PyTorch keeps a CPU kernel for every bfloat16 shape that it meets, gigabytes of them."""
+        return max(self.tokens, hits + -hits % 128)
+
     def by_energy(self, hits: Hits) -> Tensor:
         """Return all rows, the most energetic first. `hits` must be padded to `tokens` at least."""
         return hits.energy.argsort(dim=1, descending=True, stable=True)
