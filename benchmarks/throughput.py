@@ -61,7 +61,7 @@ def measure(workers: list[Worker], real: Submission, files: int) -> tuple[float,
     for team_id in db.session.scalars(select(Team.id).where(~Team.is_benchmark).limit(files)).all():
         db.session.add(submission := Submission(team_id=team_id, **_like(real)))
         db.session.flush()
-        jobs.enqueue("score", real.round.competition, submission=submission)
+        jobs.enqueue_scoring(real.round.competition, submission)
     db.session.commit()
     while count_jobs(status="done") < count_jobs():
         assert not count_jobs(status="failed")

@@ -33,7 +33,7 @@ def score(claim: Claim) -> None:
     with finishing(claim):
         if result.scoring_id != round_.scoring.id:  # the truth or the metric changed meanwhile
             submission.status = "queued"
-            jobs.enqueue("score", competition, submission=submission)
+            jobs.enqueue_scoring(competition, submission)
             return
         db.session.add(result)
         submission.status = "scored"

@@ -50,8 +50,6 @@ def enqueue(
     turn: int = 0,
 ) -> Job:
     """Add a job to the caller's transaction. Workers are woken once the caller commits."""
-    if kind == "score" and submission:
-        turn = _waiting_files(submission.team_id)
     job = Job(
         kind=kind,
         competition_id=competition.id,
@@ -64,6 +62,11 @@ def enqueue(
     db.session.add(job)
     doorbell.ring_after_commit()
     return job
+
+
+def enqueue_scoring(competition: Competition, submission: Submission) -> None:
+    """Queue a submission behind its team's other waiting files."""
+    enqueue("score", competition, submission=submission, turn=_waiting_files(submission.team_id))
 
 
 def refresh_boards(competition: Competition) -> None:

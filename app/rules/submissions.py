@@ -109,7 +109,7 @@ def _stored(upload: Upload, round_: Round, note: str, received: datetime) -> Ite
         yield submission
         db.session.add(submission)
         db.session.flush()
-        jobs.enqueue("score", round_.competition, submission=submission)
+        jobs.enqueue_scoring(round_.competition, submission)
         facts = submission.id, submission.team_id, submission.file_bytes
     except BaseException:
         db.session.rollback()
