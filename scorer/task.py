@@ -60,6 +60,10 @@ class Truth(ABC):
     def save(self, folder: Path) -> None:
         """Write the truth into a bundle's private folder."""
 
+    def read_once(self, submission: Table) -> Table:
+        """Return what the other methods take in the submission's place, for callers that use it several times."""
+        return submission
+
     def labels(self, sample_submission: Table) -> pl.DataFrame:
         """Return the table that `corrected` takes, as it stands. It does not say which events are public."""
         return self.tables(sample_submission)[0].drop("Usage")
