@@ -8,6 +8,7 @@ import click
 from caloarena.cli.options import EXISTING_FILE, click_options
 from caloarena.cli.output import print_table, progress_bars, say
 from caloarena.data import preparer
+from caloarena.scorer.errors import PluginError
 from caloarena.scorer.plugins import plugin_names
 
 _FILE_LISTS = {
@@ -39,6 +40,18 @@ class _Tasks(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         return _command(cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Tasks"):
+            formatter.write_dl([(task, _summary(task)) for task in self.list_commands(ctx)])
+
+
+def _summary(task: str) -> str:
+    """One broken package must not hide the other tasks."""
+    try:
+        return preparer.get_preparer(task).summary
+    except PluginError as error:
+        return str(error)
+
 
 @click.group(cls=_Tasks, subcommand_metavar="TASK [LABELLED_FILE]... --out BUNDLE")
 def prepare() -> None:
@@ -61,7 +74,7 @@ def _command(task: str) -> click.Command:
         show_default=True,
         help="The share of test events on the public leaderboard, unless the solution has Usage.",
     )
-    @click.option("--geometry", type=EXISTING_FILE, help="The detector's binning XML, for tasks that need one.")
+    @click.option("--geometry", type=EXISTING_FILE, help="The detector's binning XML.")
     @click.option("--seed", type=int, help="Makes the bundle repeatable, for anyone who knows it.  [default: secret]")
     def command(out: Path, seed: int | None, **given: Any) -> None:
         options = {option.name: given.pop(option.name) for option in task_preparer.options}
@@ -80,5 +93,8 @@ def _command(task: str) -> click.Command:
         click.Option([flag], type=EXISTING_FILE, multiple=True, metavar="FILE...", help=text)
         for flag, text in _FILE_LISTS.items()
     ]
+    for option in command.params:
+        if isinstance(option, click.Option) and option.type is EXISTING_FILE:
+            option.hidden = option.name not in task_preparer.inputs
     command.params += click_options(task_preparer.options)
     return command

@@ -15,9 +15,10 @@ def render_report(
     submission: Path, solution: Path, *, task: str | None, events: Sequence[int], seconds: float | None
 ) -> str:
     scored_task, truth = open_solution(solution, task=task)
-    evaluation = Evaluation(scored_task, truth.statistics(submission))
-    figures = [_scores(evaluation, seconds), *truth.report(submission, "all")]
-    displays = [truth.display(submission, event) for event in events]
+    predictions = truth.read_once(submission)
+    evaluation = Evaluation(scored_task, truth.statistics(predictions))
+    figures = [_scores(evaluation, seconds), *truth.report(predictions, "all")]
+    displays = [truth.display(predictions, event) for event in events]
     return render_figures(
         f"Report on {submission.name}",
         [asdict(figure) for figure in figures],

@@ -10,11 +10,20 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from caloarena.scorer.bundle import Bundle, Manifest
-from caloarena.scorer.errors import InputError
+from caloarena.scorer.errors import InputError, PluginError
 from caloarena.scorer.figures import EventDisplay
 from caloarena.scorer.plugins import load_plugin
+from caloarena.scorer.task import get_task
 
 ENTRY_POINTS = "caloarena.preparers"
+# The fields of `Sources` that hold files, and what messages call them.
+_INPUTS = {
+    "labelled": "labelled files",
+    "train": "--train",
+    "test": "--test",
+    "solution": "--solution",
+    "geometry": "--geometry",
+}
 
 
 class Progress:
@@ -67,6 +76,7 @@ class Preparer(ABC):
     """How one task's bundles are made. Importing a preparer loads no numeric library."""
 
     summary: ClassVar[str]
+    inputs: ClassVar[tuple[str, ...]] = ("labelled",)  # the files in `Sources` that it takes; others are refused
     options: ClassVar[tuple[Option, ...]] = ()
 
     @abstractmethod
@@ -84,7 +94,7 @@ class Preparer(ABC):
 
 @cache
 def get_preparer(task: str) -> Preparer:
-    preparer: Preparer = load_plugin(ENTRY_POINTS, task)
+    preparer: Preparer = load_plugin(ENTRY_POINTS, task, Preparer)
     return preparer
 
 
@@ -93,12 +103,13 @@ def prepare(
 ) -> Bundle:
     """Make a bundle. Without a seed, a secret one is drawn and kept in `private/`."""
     preparer = get_preparer(task)
-    _check(sources)
+    get_task(task)  # without it, the bundle would be of no use
+    _check_sources(task, sources)
     defaults = {option.name: () if option.multiple else option.default for option in preparer.options}
     if unknown := sources.options.keys() - defaults.keys():
         raise InputError(f"The {task} task has no option {', '.join(sorted(unknown))}.")
     sources = replace(sources, options=defaults | dict(sources.options))
-    _build(lambda draft: preparer.write(sources, draft), Path(out), seed, progress)
+    _build(task, lambda draft: preparer.write(sources, draft), Path(out), seed, progress)
     return Bundle.open(out)
 
 
@@ -106,14 +117,18 @@ def prepare_demo(
     task: str, out: str | Path, *, seed: int | None = None, progress: Progress | None = None
 ) -> Bundle | None:
     """Make a practice bundle from the data that ships with a task, or return None where none does."""
-    return Bundle.open(out) if _build(get_preparer(task).write_demo, Path(out), seed, progress) else None
+    return Bundle.open(out) if _build(task, get_preparer(task).write_demo, Path(out), seed, progress) else None
 
 
-def _check(sources: Sources) -> None:
+def _check_sources(task: str, sources: Sources) -> None:
+    inputs = get_preparer(task).inputs
+    for name, label in _INPUTS.items():
+        if getattr(sources, name) and name not in inputs:
+            raise InputError(f"The {task} task takes no {label}, only {', '.join(_INPUTS[taken] for taken in inputs)}.")
     if sources.labelled and (sources.train or sources.test or sources.solution):
         raise InputError("Give either labelled files to be split, or --train and --test files, not both.")
     if not sources.labelled and not sources.test:
-        raise InputError("Give labelled files to be split, or --test files.")
+        raise InputError(f"Give labelled files to be split{', or --test files' if 'test' in inputs else ''}.")
     if sources.test and sources.test_fraction is not None:
         raise InputError("The test fraction applies only to labelled files that are still to be split.")
     for name, fraction in (("test", sources.test_fraction), ("public", sources.public_fraction)):
@@ -121,7 +136,9 @@ def _check(sources: Sources) -> None:
             raise InputError(f"The {name} fraction must lie between 0 and 1, not {fraction}.")
 
 
-def _build(write: Callable[[Draft], Manifest | None], out: Path, seed: int | None, progress: Progress | None) -> bool:
+def _build(
+    task: str, write: Callable[[Draft], Manifest | None], out: Path, seed: int | None, progress: Progress | None
+) -> bool:
     """Work beside `out` and rename at the end, so that a failure leaves no half bundle."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} already exists. Choose a new folder, or remove it.")
@@ -140,5 +157,21 @@ def _build(write: Callable[[Draft], Manifest | None], out: Path, seed: int | Non
             return False
         (draft.private / "seed.txt").write_text(f"{seed}\n")
         manifest.write(root)
+        _check_bundle(task, Bundle(root, manifest))
         root.replace(out)
     return True
+
+
+def _check_bundle(task: str, bundle: Bundle) -> None:
+    """Find a new preparer's slips now, and not at the first submission."""
+    if bundle.manifest.task != task:
+        raise PluginError(f"The {task} preparer's manifest names another task, {bundle.manifest.task!r}.")
+    listed = [file.name for file in bundle.manifest.files]
+    if bundle.manifest.test_file not in listed or not any(name.startswith("sample_submission.") for name in listed):
+        raise PluginError(f"The {task} preparer's files must include its test_file and a sample_submission.")
+    if absent := [name for name in listed if not (bundle.public / name).is_file()]:
+        raise PluginError(f"The {task} preparer lists {', '.join(absent)}, but wrote no such public file.")
+    try:
+        bundle.truth()
+    except OSError as error:
+        raise PluginError(f"The {task} task cannot open the truth that its preparer wrote: {error}") from error

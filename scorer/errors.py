@@ -22,3 +22,7 @@ class MissingExtraError(CaloArenaError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(f"{feature} needs the '{extra}' extra: in the CaloArena folder, run pip install '.[{extra}]'")
+
+
+class PluginError(CaloArenaError):
+    """A task's code cannot be loaded, or breaks the interface. The text is for its author."""

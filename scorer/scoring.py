@@ -1,14 +1,15 @@
 """The one scoring path, shared by the worker, the command line and Python callers."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
 from caloarena.scorer.bundle import Bundle
-from caloarena.scorer.errors import InputError
-from caloarena.scorer.task import Table, Task, Truth, get_task, task_names
+from caloarena.scorer.errors import InputError, PluginError
+from caloarena.scorer.task import Split, Table, Task, Truth, get_task, task_names
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,28 @@ class Evaluation:
     task: Task
     statistics: pl.DataFrame
 
+    def __post_init__(self) -> None:
+        needed = ["split", *(metric.column for metric in self.task.metrics if metric.column)]
+        if absent := [name for name in needed if name not in self.statistics.columns]:
+            raise PluginError(f"The {self.task.name} task's statistics lack the column {', '.join(absent)}.")
+        if odd := set(self.statistics["split"].unique()) - set(get_args(Split)):
+            raise PluginError(f"The {self.task.name} task's split must be one of {get_args(Split)}, not {odd.pop()!r}.")
+
     def splits(self) -> dict[str, pl.DataFrame]:
         """Return the statistics of "public" and "private", or of "all"."""
-        parts = {name: self.statistics.filter(pl.col("split") == name) for name in ("public", "private", "all")}
+        parts = {name: self.statistics.filter(pl.col("split") == name) for name in get_args(Split)}
         return {name: part for name, part in parts.items() if part.height}
 
     def summary(self) -> dict[str, dict[str, Any]]:
-        return {name: self.task.summarize(part) for name, part in self.splits().items()}
+        return {name: self._summarize(part) for name, part in self.splits().items()}
+
+    def _summarize(self, statistics: pl.DataFrame) -> dict[str, Any]:
+        summary = self.task.summarize(statistics)
+        for metric in self.task.metrics:
+            value = summary.get(metric.name, math.nan)
+            if value is not None and not math.isfinite(value):
+                raise PluginError(f"The {self.task.name} task must summarize {metric.name} as a finite number or None.")
+        return summary
 
 
 def open_solution(solution: "Table | Bundle", *, task: str | None = None) -> tuple[Task, Truth]:

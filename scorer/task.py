@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
-from caloarena.scorer.errors import InputError
+from caloarena.scorer.errors import InputError, PluginError
 from caloarena.scorer.plugins import load_plugin, plugin_names
 
 if TYPE_CHECKING:
@@ -37,6 +37,10 @@ class Metric:
     label: str
     better: Literal["higher", "lower"] | None
     column: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.better not in ("higher", "lower", None):
+            raise ValueError(f"A metric's `better` is 'higher', 'lower' or None, not {self.better!r}.")
 
 
 class Truth(ABC):
@@ -126,5 +130,9 @@ def task_names() -> list[str]:
 
 @cache
 def get_task(name: str) -> Task:
-    task: Task = load_plugin(ENTRY_POINTS, name)
+    task: Task = load_plugin(ENTRY_POINTS, name, Task)
+    if task.name != name:
+        raise PluginError(f"The task {task.name!r} must have an entry point of that name, not {name!r}.")
+    if not task.metrics or task.metrics[0].name != "score" or task.metrics[0].better is None:
+        raise PluginError(f"The {name} task's first metric must be named 'score', and be better higher or lower.")
     return task

@@ -61,9 +61,10 @@ def report(claim: Claim) -> None:
     result = db.session.get_one(Score, (claim.job.scoring_id, claim.job.submission_id))
     figures: dict[str, Any] | None = None
     if result.scoring.state == "active" and result.submission.file_key:
-        truth, file = open_truth(result.scoring.bundle_key), file_of(result.submission)
+        truth = open_truth(result.scoring.bundle_key)
+        predictions = truth.read_once(file_of(result.submission))
         figures = {
-            split: [asdict(figure) for figure in truth.report(file, split)]
+            split: [asdict(figure) for figure in truth.report(predictions, split)]
             for split in ("public", "private")
             if split in result.summary
         }

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from caloarena.data.hit_options import HIT_OPTIONS
 from caloarena.data.preparer import Draft, Option, Preparer, Sources
 from caloarena.scorer.bundle import Bundle, Manifest, PublicFile
-from caloarena.scorer.errors import InputError
 
 if TYPE_CHECKING:
     from caloarena.scorer.figures import EventDisplay
@@ -52,6 +51,7 @@ Parquet are accepted, plain, gzipped or zipped. Keep `uniqueID` out of spreadshe
 
 class ClusteringPreparer(Preparer):
     summary = "Group calorimeter hits by the particle that made them."
+    inputs = ("labelled", "train", "test", "solution")
     options = (
         *HIT_OPTIONS,
         Option("train_events", int, "For shower libraries: how many training events to overlay.", default=5000),
@@ -62,8 +62,6 @@ class ClusteringPreparer(Preparer):
         from caloarena.data.clustering.writer import BundleWriter
         from caloarena.data.library.sources import overlay_libraries
 
-        if sources.geometry is not None:
-            raise InputError("The clustering task takes no geometry file: its hits carry their positions.")
         events = {name: sources.options[name] for name in ("train_events", "test_events")}
         return _manifest(BundleWriter(draft, overlay_libraries(sources, draft, **events)).write(), _DESCRIPTION)
 

@@ -72,6 +72,7 @@ or `uniqueID` and `embedding`.
 
 class ContinuationPreparer(Preparer):
     summary = "Find which hit on the next layer continues each hit's shower."
+    inputs = ("labelled", "train", "test")
     options = (
         Option("test_events", int, "The most test events, unless --test-fraction is given.", 200),
         *STUDY_OPTIONS,
@@ -82,10 +83,6 @@ class ContinuationPreparer(Preparer):
         from caloarena.data.hit_files import TEST_FILE
         from caloarena.data.library.sources import overlay_libraries
 
-        if sources.geometry is not None:
-            raise InputError("The continuation task takes no geometry file: its hits carry their positions.")
-        if sources.solution:
-            raise InputError("The continuation task takes no --solution. Give test files that have clusterID.")
         if (test_events := sources.options["test_events"]) < 1:
             raise InputError(f"The number of test events must be 1 or more, not {test_events}.")
         sources = overlay_libraries(sources, draft, train_events=OVERLAID_TRAINING_EVENTS, test_events=test_events)

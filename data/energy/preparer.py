@@ -7,6 +7,7 @@ from caloarena.scorer.figures import EventDisplay
 
 class EnergyPreparer(Preparer):
     summary = "Estimate a particle's energy from a damaged calorimeter (CaloChallenge HDF5)."
+    inputs = ("labelled", "train", "test", "geometry")
     options = (
         Option(
             "scenario",

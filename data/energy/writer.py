@@ -31,8 +31,6 @@ _IMPOSSIBLE_RESPONSE = 30
 
 
 def write_bundle(sources: Sources, draft: Draft) -> Manifest:
-    if sources.solution:
-        raise InputError("The energy task takes no --solution: its --test files hold their own incident_energies.")
     if sources.test and not sources.train:
         raise InputError("Give --train files beside --test, or give labelled files to be split.")
     paths = [*sources.labelled, *sources.train, *sources.test]
