@@ -1,5 +1,6 @@
 """What the baselines that use PyTorch share: the choice of device, and weights as plain arrays."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 from caloarena.scorer.errors import InputError
 
 Network = TypeVar("Network", bound=torch.nn.Module)
+
+# On a CPU, PyTorch keeps a kernel for each of the last 1,024 bfloat16 shapes. Events differ in size, so that is 4 GB.
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 
 
 def choose_device(name: str = "auto") -> torch.device:

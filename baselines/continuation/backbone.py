@@ -61,7 +61,8 @@ class Backbone(nn.Module):
         same = self.network.pair_logits(encoding, encoding.part(tokens)).sigmoid() * is_hit[:, None, tokens]
         weight = 1 / same[:, tokens].sum(-1).clamp(min=1)[:, None]
         membership: Tensor = same * weight.sqrt() / (same * weight).sum(-1, keepdim=True).clamp(min=1e-6)
-        return membership
+        # Every pair reads two of these long rows. Half precision is quicker, but too coarse for gradients.
+        return membership if membership.requires_grad else membership.half()
 
     def check_identity(self, report: Mapping[str, Any]) -> None:
         if any(report.get(key, value) != value for key, value in self.identity.items()):

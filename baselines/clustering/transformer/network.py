@@ -118,7 +118,7 @@ class ShowerNetwork(nn.Module):
         return Encoding(state, embedding, axes[-1] + correction, softplus(spread) + 0.05, torch.cat(axes[1:], -1))
 
     def padded_length(self, hits: int) -> int:
-        """Round up, since PyTorch keeps a CPU kernel for every bfloat16 shape that it meets, gigabytes of them."""
+        """Round up, since PyTorch compiles a CPU kernel for every bfloat16 shape that it meets."""
         return max(self.tokens, hits + -hits % 128)
 
     def by_energy(self, hits: Hits) -> Tensor:

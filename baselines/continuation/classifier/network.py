@@ -47,7 +47,7 @@ class PairHead(nn.Module):
         place = torch.stack([scene.column(hits.x), scene.column(hits.y)], -1)
         place = place / scene.column(hits.z).abs().clamp(min=1)[:, None] / SLOPE_UNIT
         energy = scene.column(hits.energy).log()[:, None] / 2 + 2
-        certainty = encoded.membership.square().sum(-1, keepdim=True) * 4 - 2
+        certainty = encoded.membership.square().sum(-1, keepdim=True).float() * 4 - 2
         state = self.stem(torch.cat([encoded.state, (axis - place).asinh(), energy, certainty], -1)).float()
         around = Surroundings(scene, place, axis, cell_cm)
         for norm, block in zip(self.norms, self.blocks, strict=True):
@@ -64,9 +64,8 @@ class PairHead(nn.Module):
         their_place, their_axis = hits.where.index_select(0, candidate).chunk(2, -1)
         gaps = (place - their_place, axis - their_axis, axis - their_place, place - their_axis)
         lengths = torch.stack([gap.square().sum(-1) for gap in gaps], -1)
-        overlap = (hits.membership.index_select(0, anchor) * hits.membership.index_select(0, candidate)).sum(
-            -1, keepdim=True
-        )
+        shared = hits.membership.index_select(0, anchor) * hits.membership.index_select(0, candidate)
+        overlap = shared.sum(-1, keepdim=True).float()
         prior = (overlap + 0.02).log() - (1.02 - overlap).clamp(min=0.02).log()
         geometry = torch.cat([(lengths + 0.05).log() / 2, gaps[0].tanh(), gaps[1].tanh(), overlap * 4 - 2, prior], -1)
         hidden = self.mix(factor * their_factor) + term + their_term + self.geometry(geometry)
