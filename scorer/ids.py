@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,8 +31,13 @@ class IdIndex:
     """Distinct 64-bit ids, and an open-addressing hash table of their positions. Consecutive ids need no table."""
 
     name: str
-    ids: Ids
+    _ids: Ids | range
     slots: NDArray[np.int32]
+
+    @classmethod
+    def counting(cls, count: int, name: str) -> Self:
+        """Index the ids from 0 up, without holding them."""
+        return cls(name, range(count), np.empty(0, np.int32))
 
     @classmethod
     def build(cls, ids: ArrayLike, name: str) -> Self:
@@ -56,12 +62,21 @@ class IdIndex:
         return cls(name, load_array(folder, name), load_array(folder, f"{name}_slots"))
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self._ids)
+
+    @cached_property
+    def ids(self) -> Ids:
+        return self.between(0, len(self))
+
+    def between(self, start: int, stop: int) -> Ids:
+        """Return the ids at these positions."""
+        ids = self._ids[start:stop]
+        return np.arange(ids.start, ids.stop) if isinstance(ids, range) else ids
 
     def locate(self, ids: Ids) -> NDArray[np.intp]:
         """Return each id's position, or -1 where it is unknown."""
         if not len(self.slots):
-            offsets = ids - self.ids[0]
+            offsets = ids - self._ids[0]
             return np.where((offsets >= 0) & (offsets < len(self)), offsets, -1)
         slots = self._home(ids)
         positions = self.slots.take(slots).astype(np.intp)
@@ -146,7 +161,7 @@ class _Tally:
                 f"The submission has more than {start or self.rows - 1:,} rows, "
                 f"but there are only {len(self.index):,} ids. Give each {self.index.name} once."
             )
-        if np.array_equal(self.index.ids[start : self.rows], ids):
+        if np.array_equal(self.index.between(start, self.rows), ids):
             self.given.append(slice(start, self.rows))
             return slice(start, self.rows)
         positions = self.index.locate(ids)

@@ -33,6 +33,13 @@ def test_a_saved_index_aligns_batches_in_any_order(kind, tmp_path):
     assert IdIndex.load(tmp_path, "id").align(batches)["v"].to_list() == ids.tolist()
 
 
+def test_an_index_that_counts_aligns_and_refuses_as_a_built_one_does():
+    index, given_ids = IdIndex.counting(6, "id"), np.array([0, 1, 2, 5, 3, 4])
+    assert index.align(pl.DataFrame({"id": given_ids, "v": given_ids}).iter_slices(2))["v"].to_list() == [*range(6)]
+    with pytest.raises(SubmissionError, match=r"1 missing id \(0\); 2 unknown ids \(6, 7\)"):
+        index.align(pl.DataFrame({"id": np.arange(1, 8)}).iter_slices(5))
+
+
 def test_a_refusal_gives_every_cause_with_its_count_and_examples():
     with pytest.raises(SubmissionError) as refusal:
         read([1, 2, 3, 4, 5, 6, 7], [1, 1, 2, 99, 3])
