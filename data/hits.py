@@ -49,13 +49,15 @@ def read_hits(
     """Yield whole events, each with its rows together, in GeV, ns and cm.
 
     `options` holds values of `HIT_OPTIONS`. Memory is bounded if the file keeps each event's rows together.
-    `numbered` adds the column `row`, each hit's place in the file.
+    `extra` fields are read too, or replace those of their name. `numbered` adds the column `row`, each hit's
+    place in the file.
     """
     options = options or {}
-    mapping = _column_mapping(options.get("column") or (), [*HIT_FIELDS, *extra])
+    known = list({field.name: field for field in (*HIT_FIELDS, *extra)}.values())
+    mapping = _column_mapping(options.get("column") or (), known)
     fields = [
         replace(field, aliases=(mapping[field.name],), required=True) if field.name in mapping else field
-        for field in (*HIT_FIELDS, *extra)
+        for field in known
         if mapping.get(field.name) != _LEFT_OUT and (labelled or field.name not in TRUTH_COLUMNS)
     ]
     # EDM4hep fixes its units, and its reader has converted them.
@@ -122,7 +124,10 @@ def _whole_events(
 
 def _mapping_hint(refusal: str, fields: Sequence[Field]) -> str:
     if " has no column " in refusal:
-        return "Name your own columns as in --column posx=x, or give --column event=none for a file of one event."
+        return (
+            "Name your own columns as in --column posx=x, or give --column event=none for a file of one event. "
+            "Give their units too, unless they are GeV, cm and ns, as in --length-unit mm."
+        )
     for field in fields:
         if not field.required and re.search(rf" (empty|of|in) {field.name} (in|that) ", refusal):
             return f"To do without {field.name}, give --column {field.name}=none."

@@ -49,6 +49,9 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
+        for key in ("task", "title", "description", "evaluation", "test_file"):
+            if not isinstance(fields[key], str) or not fields[key].strip():
+                raise TypeError(f"its {key} must be some text, in quotes.")
         files = tuple(
             PublicFile(**file | {"columns": tuple(Column(**column) for column in file.get("columns", ()))})
             for file in fields["files"]
@@ -74,6 +77,8 @@ class Bundle:
         try:
             fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
             version = fields.pop("format_version")
+            if not isinstance(version, int):
+                raise TypeError("its format_version must be a whole number, without quotes.")
             if version > FORMAT_VERSION:
                 raise BundleError(f"{root} has format version {version}. Upgrade CaloArena to open it.")
             return cls(root, Manifest.from_dict(fields))

@@ -28,8 +28,7 @@ from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.bundle import Column, PublicFile
 from caloarena.scorer.clustering.contingency import number_within_events
 from caloarena.scorer.clustering.hits import TrueHits
-from caloarena.scorer.clustering.metrics import checked_energy
-from caloarena.scorer.clustering.truth import ClusteringTruth
+from caloarena.scorer.clustering.truth import ENERGY, ClusteringTruth
 from caloarena.scorer.ids import IdIndex
 from caloarena.scorer.tables.columns import counted
 from caloarena.scorer.usage import PRIVATE, PUBLIC, checked_usage
@@ -69,13 +68,12 @@ class BundleWriter:
         return [*files, test_file, self._write_sample_submission(truth.index)]
 
     def _read(self, paths: Sequence[Path], kind: str, *, labelled: bool = True) -> Iterator[pl.DataFrame]:
-        options, progress = self._sources.options, self._draft.progress
-        return read_events(paths, labelled=labelled, options=options, progress=progress, stage=f"Reading {kind} files")
+        """Energies weight the score, so a negative one is refused, on whichever side the split would put it."""
+        options, progress, stage = self._sources.options, self._draft.progress, f"Reading {kind} files"
+        return read_events(paths, labelled=labelled, options=options, progress=progress, stage=stage, extra=[ENERGY])
 
     def _add_test(self, hits: pl.DataFrame) -> None:
-        if hits.height:
-            checked_energy(hits[WEIGHT if WEIGHT in hits.columns else "E"].to_numpy())
-            self._test.add(hits.drop("hit_number", "N", "Efrac", strict=False))
+        self._test.add(hits.drop("hit_number", "N", "Efrac", strict=False))
 
     def _split(self, batches: Iterable[pl.DataFrame], test_fraction: float) -> Iterator[pl.DataFrame]:
         splitter = EventSplitter(test_fraction, self._rng)

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from caloarena.scorer.clustering.contingency import Labels, Numbers, Offsets, Weights, entropies, number_within_events
 from caloarena.scorer.errors import InputError
-from caloarena.scorer.tables.columns import Field, Kind, counted
+from caloarena.scorer.tables.columns import Field, Kind
 from caloarena.scorer.tables.frames import as_series
 from caloarena.scorer.tables.reader import read_table
 from caloarena.scorer.usage import ALL
+
+_ENERGY = Field("energy", Kind.REAL, signed=False)
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,11 @@ def v_score(truth: Any, predicted: Any, *, energy: Any = None, event: Any = None
         raise InputError(f"Every argument needs one value per hit, but {lengths}.")
     # A column that is never empty keeps the reader from skipping hits whose values are all missing.
     frame = pl.DataFrame(columns).with_columns(usage=pl.lit(ALL, pl.UInt8))
-    kinds = {"energy": Kind.REAL, "usage": Kind.INTEGER}
-    hits = read_table(frame, [Field(name, kinds.get(name, Kind.LABEL)) for name in frame.columns], name="The input")
+    fields = [_ENERGY if name == _ENERGY.name else Field(name, Kind.LABEL) for name in frame.columns]
+    hits = read_table(frame, fields, name="The input")
 
     order, offsets = group_events(hits["event"].to_numpy() if event is not None else np.zeros(hits.height, np.int64))
-    weights = checked_energy(hits["energy"].to_numpy()) if energy is not None else np.ones(hits.height, np.float32)
+    weights = hits["energy"].to_numpy() if energy is not None else np.ones(hits.height, np.float32)
     particles = number_within_events(hits["truth"].to_numpy()[order], offsets)
     clusters = hits["predicted"].to_numpy()[order]
     return summarize(event_statistics(particles, clusters, weights[order], frame["usage"].to_numpy(), offsets, ALL))
@@ -63,15 +65,6 @@ def group_events(events: NDArray[np.int64]) -> tuple[slice | NDArray[np.uint32],
         rows = column.to_frame("event").with_row_index().sort("event", maintain_order=True)
         order, runs = rows["index"].to_numpy(), rows["event"].rle().struct.unnest()
     return order, np.append(0, np.cumsum(runs["len"].to_numpy(), dtype=np.int64))
-
-
-def checked_energy(energy: Weights) -> Weights:
-    if energy.min() < 0:
-        count = counted(int((energy < 0).sum()), "hit")
-        raise InputError(
-            f"E weights the score, so it cannot be negative, as it is for {count} (down to {energy.min():g})."
-        )
-    return energy
 
 
 def event_statistics(

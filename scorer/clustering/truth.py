@@ -11,7 +11,7 @@ import polars as pl
 
 from caloarena.scorer.clustering.contingency import Labels, number_within_events
 from caloarena.scorer.clustering.hits import TrueHits
-from caloarena.scorer.clustering.metrics import checked_energy, group_events
+from caloarena.scorer.clustering.metrics import group_events
 from caloarena.scorer.errors import BundleError, InputError
 from caloarena.scorer.figures import EventDisplay, Figure
 from caloarena.scorer.ids import IdIndex
@@ -22,7 +22,7 @@ from caloarena.scorer.usage import ALL, PRIVATE, PUBLIC, USAGE, USAGE_NAMES, che
 
 ID = Field("uniqueID", Kind.ID)
 LABEL = Field("clusterID", Kind.LABEL)
-ENERGY = Field("E", Kind.REAL)
+ENERGY = Field("E", Kind.REAL, signed=False)
 EVENT = Field("event", Kind.LABEL, required=False)
 POSITIONS = [Field(name, Kind.FLOAT32, required=False) for name in ("posx", "posy", "posz")]
 
@@ -76,7 +76,7 @@ class ClusteringTruth(Truth):
         )
         usage = table["Usage"].to_numpy()[order] if table.width else np.full(len(ids), ALL, np.uint8)
         particles = number_within_events(labels, offsets)
-        hits = TrueHits(events[offsets[:-1]], offsets, particles, checked_energy(energy), checked_usage(usage))
+        hits = TrueHits(events[offsets[:-1]], offsets, particles, energy, checked_usage(usage))
         del events, labels
         return cls(IdIndex.build(ids, ID.name), hits, solution)
 
@@ -109,7 +109,7 @@ class ClusteringTruth(Truth):
         table = self.index.align_solution(read_solution_columns(solution, replace(ENERGY, required=False)))
         hits = replace(self.hits, particles=number_within_events(table[LABEL.name].to_numpy(), self.hits.offsets))
         if ENERGY.name in table.columns:
-            hits = replace(hits, energy=checked_energy(table[ENERGY.name].to_numpy()))
+            hits = replace(hits, energy=table[ENERGY.name].to_numpy())
         if USAGE.name in table.columns:
             hits = replace(hits, usage=checked_usage(table[USAGE.name].to_numpy()))
         return replace(self, hits=hits)

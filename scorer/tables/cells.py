@@ -11,6 +11,7 @@ EMPTY = "empty"
 ROUNDED = "rounded"
 NOT_WHOLE = "not whole"
 NOT_FINITE = "not finite"
+NEGATIVE = "negative"
 AMBIGUOUS = "ambiguous"
 
 # What pandas, R, databases and spreadsheets write for a missing value.
@@ -58,6 +59,8 @@ def convert(cells: pl.Series, field: Field, *, decimal_comma: bool) -> Converted
         values, faults = _integers(cells, field.kind)
     else:
         values, faults = _floats(cells, field.kind, decimal_comma)
+    if not field.signed:
+        faults[NEGATIVE] = values < 0
     if cells.has_nulls() and not field.nullable:
         faults[EMPTY] = cells.is_null()
     return Converted(values.alias(field.name), {fault: mask for fault, mask in faults.items() if mask.any()})

@@ -35,6 +35,7 @@ class Field:
     kind: Kind
     required: bool = True
     nullable: bool = False
+    signed: bool = True  # otherwise negative numbers are refused
     numbered: bool = False
     aliases: tuple[str, ...] = ()
 

@@ -16,6 +16,7 @@ _WORDING = {
     cells.ROUNDED: ("a rounded {name}", ROUNDING_ADVICE),
     cells.NOT_WHOLE: ("a value of {name} that is not a 64-bit whole number", ""),
     cells.NOT_FINITE: ("a value of {name} that is not a finite number", ""),
+    cells.NEGATIVE: ("a negative {name}", "It cannot be negative: set it to 0 there, or leave those rows out."),
     cells.AMBIGUOUS: (
         "a comma in {name} that may mark decimals or thousands",
         "Write numbers with a decimal point and no thousands separator.",

@@ -170,6 +170,7 @@ def test_kept_ids_that_follow_the_physics_pass(make, order):
         ({"test": [TEST.drop("uniqueID")], "solution": [SOLUTION]}, "need the column uniqueID"),
         ({"test": [TEST]}, "no column clusterID"),
         ({"test": [HITS.with_columns(-pl.col("E"))]}, "cannot be negative"),
+        ({"train": [HITS.head(1).with_columns(E=-0.5)], "test": [HITS]}, r"negative E in 1 row: .* \('-0.5'\)"),
     ],
 )
 def test_files_that_do_not_fit(make, given, message):
