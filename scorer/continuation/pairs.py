@@ -86,34 +86,35 @@ def _unite(position: Floats, direction: Floats, links: Indices, counts: Indices)
     """Return the candidates of the links' anchors, one anchor after the other, and write how many each has."""
     anchors = links[-1, 1] - links[0, 0] if len(links) else 0
     candidates = np.empty(anchors * MOST_CANDIDATES + 1, np.int32)
-    union = np.empty(MOST_CANDIDATES + 1, np.int32)
     total = 0
     for link in range(len(links)):
         start, stop, first, last = links[link, 0], links[link, 1], links[link, 2], links[link, 3]
         if first == last:
             continue
-        by_position = np.empty((stop - start, NEIGHBOURS), np.int32)
-        by_direction = np.empty((stop - start, NEIGHBOURS), np.int32)
-        nearest(position[first:last], position[start:stop], start == first, by_position)
-        nearest(direction[first:last], direction[start:stop], start == first, by_direction)
+        found = np.empty((MOST_CANDIDATES, stop - start), np.int32)
+        nearest(position[first:last], position[start:stop], start == first, found[:NEIGHBOURS])
+        nearest(direction[first:last], direction[start:stop], start == first, found[NEIGHBOURS:])
+        _sort_columns(found)
         for anchor in range(stop - start):
-            # Counting, in place of searching and sorting, leaves the processor no branch to mispredict.
-            count = 0
-            for place in range(NEIGHBOURS):
-                repeats = 0
-                for other in range(NEIGHBOURS):
-                    repeats += by_direction[anchor, place] == by_position[anchor, other]
-                union[place] = by_position[anchor, place]
-                union[NEIGHBOURS + place] = NOBODY if repeats else by_direction[anchor, place]
+            count, previous = 0, NOBODY
             for place in range(MOST_CANDIDATES):
-                rank = 0
-                for other in range(MOST_CANDIDATES):
-                    rank += union[other] < union[place]
-                candidates[total + rank] = first + union[place]  # padding lands past the end, and is overwritten
-                count += union[place] != NOBODY
+                member = found[place, anchor]
+                candidates[total + count] = first + member  # a repeat, or padding, is overwritten by the next
+                count += (member != previous) & (member != NOBODY)
+                previous = member
             counts[start + anchor] = count
             total += count
     return candidates[:total]
+
+
+@kernel
+def _sort_columns(table: NDArray[np.int32]) -> None:
+    """Sort all columns in step, by insertion: that needs no branch, and so runs in vector instructions."""
+    for inserted in range(1, len(table)):
+        for row in range(inserted, 0, -1):
+            for column in range(table.shape[1]):
+                above, below = table[row - 1, column], table[row, column]
+                table[row - 1, column], table[row, column] = min(above, below), max(above, below)
 
 
 @kernel
