@@ -1,10 +1,12 @@
 """The `caloarena` command. Subcommands load on use, so that help and client commands start at once."""
 
+import sys
 from pkgutil import resolve_name
 from typing import Any
 
 import click
 
+from caloarena.scorer.collector import collect_rarely
 from caloarena.scorer.errors import CaloArenaError
 
 # Section of the help → command → "module:attribute" inside caloarena.cli.
@@ -36,9 +38,16 @@ COMMANDS = {
         "admin": "admin.group:admin",
     },
 }
+_LONG_RUNNING = {"demo", "serve", "worker"}
 
 
 class LazyGroup(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the process's program."""
+        if _LONG_RUNNING.isdisjoint(sys.argv[1:2]):
+            collect_rarely()
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in COMMANDS.values() for name in section]
 

@@ -6,7 +6,8 @@ To write your own, subclass `ClusteringBaseline` and give it `cluster`, and `lea
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -33,10 +34,8 @@ class ClusteringBaseline(Baseline):
 
     train_events: int = 2000
 
-    # Processes take a second or two to start, so they are not worth it for a few events.
     events_per_task: ClassVar[int] = 32
-    tasks_worth_sharing: ClassVar[int] = 8
-    releases_gil: ClassVar[bool] = False
+    releases_gil: ClassVar[bool] = False  # if so, threads share the work, and otherwise processes
 
     def __post_init__(self) -> None:
         self.require_positive("train_events")
@@ -81,17 +80,15 @@ class ClusteringBaseline(Baseline):
     def cluster_all(self, events: Iterable[Event]) -> Iterator[Labels]:
         """Yield each event's labels in order, reading only a little ahead."""
         remaining = iter(events)
-        later = iter(lambda: list(islice(remaining, self.events_per_task)), [])
-        first = list(islice(later, self.tasks_worth_sharing))
-        tasks = chain(first, later)
+        tasks = iter(lambda: list(islice(remaining, self.events_per_task)), [])
         # An event is too small for a library's own threads to help.
         with threadpool_limits(1):
-            if self.workers() == 1 or len(first) < self.tasks_worth_sharing:
-                results: Iterator[list[Labels]] = map(self.cluster_several, tasks)
-            elif self.releases_gil:
+            if self.releases_gil and self.workers() > 1:
                 results = map_in_threads(self.cluster_several, tasks, self.workers())
             else:
-                results = map_in_processes(replace(self, progress=Progress()).cluster_several, tasks, self.workers())
+                silent = copy(self)  # with whatever `learn` has put on it
+                silent.progress = Progress()
+                results = map_in_processes(silent.cluster_several, tasks, self.workers())
             yield from chain.from_iterable(results)
 
     def cluster_several(self, events: Sequence[Event]) -> list[Labels]:

@@ -8,7 +8,6 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
-from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -57,6 +56,8 @@ class SeedGraph(NeuralBaseline[nn.Sequential]):
 
     def edge_report(self, events: Sequence[Event]) -> dict[str, float]:
         """Judge the edges of labelled events. There is nothing to say unless some are true and some false."""
+        from sklearn.metrics import precision_score, recall_score, roc_auc_score  # slow, and not needed to predict
+
         edges = self._labelled_edges(events)
         truth, scores = edges[:, -1], self._score(edges[:, :-1])
         if len(np.unique(truth)) < 2:

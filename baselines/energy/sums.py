@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from caloarena.baselines.energy.base import Energies, EnergyBaseline, Estimator, layer_sums
 from caloarena.data.energy.corruptions import Mask
@@ -26,6 +25,8 @@ class CalibratedSum(EnergyBaseline):
     """A weight for each layer and an offset, fitted to undamaged showers. It ignores the mask."""
 
     def learn(self, showers: Showers) -> None:
+        from scipy.optimize import nnls  # slow to import, and not needed to predict
+
         relative = self._terms(showers.voxels) / showers.gev[:, None]
         # Least squares with weights 1 / |residual| converges on the least rMAE.
         scale = np.ones(len(showers))

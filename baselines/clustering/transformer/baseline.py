@@ -52,7 +52,6 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
 
     resumable: ClassVar[bool] = True
     events_per_task: ClassVar[int] = 8
-    tasks_worth_sharing: ClassVar[int] = 2
     releases_gil: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

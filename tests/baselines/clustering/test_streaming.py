@@ -1,12 +1,17 @@
+import os
+import threading
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count, cycle, islice
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from caloarena.baselines import parallel
 from caloarena.baselines.clustering.base import ClusteringBaseline
-from caloarena.baselines.parallel import map_in_threads
+from caloarena.baselines.clustering.event import split_events
+from caloarena.baselines.clustering.reading import frame_columns
+from caloarena.baselines.parallel import map_in_processes, map_in_threads
 from caloarena.baselines.registry import get_entry
 from caloarena.data.library.showers import ShowerLibrary
 from caloarena.scorer.errors import InputError
@@ -31,12 +36,30 @@ def test_interleaved_rows_keep_their_ids_and_index():
 
 
 def test_worker_processes_give_the_labels_of_one_process(monkeypatch):
-    hits = labelled_hits(300).to_pandas()
+    monkeypatch.setattr(parallel, "_SECONDS_ALONE", 0)
+    events, _ = split_events(frame_columns(labelled_hits(7).to_pandas(), labelled=False))
     baseline = get_entry("kmeans").create(k=3)
-    monkeypatch.setattr(type(baseline), "workers", lambda self: 1)
-    alone = baseline.predict(hits)
-    monkeypatch.setattr(type(baseline), "workers", lambda self: 2)
-    pd.testing.assert_frame_equal(baseline.predict(hits), alone)
+    results = map_in_processes(lambda event: (os.getpid(), baseline.cluster(event)), cycle(events), 2)
+    from_helper = 0
+    for (process, labels), alone in zip(results, cycle(map(baseline.cluster, events))):
+        np.testing.assert_array_equal(labels, alone)
+        from_helper += process != os.getpid()
+        if from_helper == 20:
+            break
+
+
+def test_a_baseline_keeps_what_it_has_put_on_itself_even_if_that_cannot_be_pickled(monkeypatch):
+    class Shifted(ByLayer):
+        def learn(self, events):
+            self.shift, self.lock = 5, threading.Lock()
+
+        def cluster(self, event):
+            return event.layer + self.shift
+
+    monkeypatch.setattr(parallel, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(Shifted, "workers", lambda self: 2)
+    hits = labelled_hits(300).to_pandas()
+    np.testing.assert_array_equal(Shifted().fit(hits).predict(hits)["clusterID"], hits["iz"] + 5)
 
 
 def test_work_is_read_only_a_little_ahead():
