@@ -2,55 +2,77 @@
 
 import heapq
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from caloarena.data.events import event_sizes, fingerprints, keep_events
+from caloarena.data.events import EventStore, event_sizes, fingerprints, keep_events
+
+# The pairs of so many hits take some tens of megabytes, which the next batch can use again.
+_HITS_AT_ONCE = 2**16
+
+
+class _Held(NamedTuple):
+    negated_lot: float  # puts the highest lot on top of the heap
+    place: int  # in the store
+    hits: int
+    fingerprint: int | None
 
 
 class EventSample:
-    """Hold the events with the lowest lots. An event's lot follows from its content, so that copies go one way.
+    """Keep the events with the lowest lots in a scratch file. A lot follows from the content, so copies go one way.
 
     The copies of a held event are dropped: they could otherwise fit the ranker and be scored too.
     """
 
-    def __init__(self, size: float, rng: np.random.Generator) -> None:
-        self._size, self._rng = size, rng
+    def __init__(self, size: float, rng: np.random.Generator, scratch: Path) -> None:
+        self._size, self._rng, self._store = size, rng, EventStore(scratch)
         self._key = int(rng.integers(2**63))
-        self._held: list[tuple[float, pl.DataFrame]] = []  # a heap with the highest lot, negated, on top
-        self._held_lots: set[float] = set()
+        self._held: list[_Held] = []
+        self._displaced: list[_Held] = []
+        self.fingerprints: set[int | None] = set()  # of the held events that are large enough to have one
         self.events = self.copies = self.hits = 0
 
     def __len__(self) -> int:
         return len(self._held)
 
-    def offer(self, hits: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """Take what belongs in the sample. Yield the rest, and the events that it displaces."""
-        sizes = event_sizes(hits)[1]
-        passed = np.zeros(len(sizes), np.bool_)
-        for event, (fingerprint, start) in enumerate(zip(fingerprints(hits), np.cumsum(sizes) - sizes, strict=True)):
-            lot = (self._rng if fingerprint is None else np.random.default_rng([self._key, fingerprint])).random()
-            if lot in self._held_lots:
+    def offer(self, hits: pl.DataFrame) -> pl.DataFrame:
+        """Take what belongs in the sample so far, and return the rest."""
+        sizes = event_sizes(hits)[1].tolist()
+        taken, passed = np.zeros((2, len(sizes)), np.bool_)
+        for event, fingerprint in enumerate(fingerprints(hits)):
+            if fingerprint in self.fingerprints:
                 self.copies += 1
                 continue
             self.events += 1
-            if len(self) >= self._size and lot >= -self._held[0][0]:
+            lot = (self._rng if fingerprint is None else np.random.default_rng([self._key, fingerprint])).random()
+            if len(self) >= self._size and lot >= -self._held[0].negated_lot:
                 passed[event] = True
                 continue
-            # A slice would keep its whole batch in memory.
-            heapq.heappush(self._held, (-lot, hits[np.arange(start, start + sizes[event])]))
-            self._held_lots.add(lot)
-            self.hits += int(sizes[event])
-            yield from self.shrink(self._size)
-        yield keep_events(hits, passed)
+            taken[event] = True
+            heapq.heappush(self._held, _Held(-lot, len(self) + len(self._displaced), sizes[event], fingerprint))
+            self.fingerprints |= {fingerprint} - {None}
+            self.hits += sizes[event]
+            self.shrink(self._size)
+        self._store.add(keep_events(hits, taken))
+        return keep_events(hits, passed)
 
-    def shrink(self, size: float) -> Iterator[pl.DataFrame]:
+    def shrink(self, size: float) -> None:
         while len(self) > size:
-            negated_lot, event = heapq.heappop(self._held)
-            self._held_lots.remove(-negated_lot)
-            self.hits -= event.height
-            yield event
+            self._displaced.append(event := heapq.heappop(self._held))
+            self.fingerprints.discard(event.fingerprint)
+            self.hits -= event.hits
 
-    def shuffled(self) -> list[pl.DataFrame]:
-        return [event for _, event in sorted(self._held, key=lambda entry: entry[0])]
+    def shuffled(self) -> Iterator[pl.DataFrame]:
+        """Yield the sample in small batches."""
+        events = sorted(self._held)
+        places, batch = np.array([event.place for event in events]), np.cumsum([event.hits for event in events])
+        for own in np.split(places, np.flatnonzero(np.diff(batch // _HITS_AT_ONCE)) + 1):
+            yield from self._store.read(own)
+
+    def displaced(self) -> Iterator[pl.DataFrame]:
+        """Yield the events that were taken, and then lost their place to others."""
+        if self._displaced:
+            yield from self._store.read(np.sort([event.place for event in self._displaced]))

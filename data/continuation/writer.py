@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,12 @@ from caloarena.data.leaderboards import public_count, review_leaderboards
 from caloarena.data.parquet_writer import ParquetWriter
 from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.bundle import Column, PublicFile
+from caloarena.scorer.continuation.answers import make_answers
 from caloarena.scorer.continuation.frames import public_pairs
 from caloarena.scorer.continuation.hits import Hits
+from caloarena.scorer.continuation.metrics import distance_metrics
 from caloarena.scorer.continuation.rules import PAIRS_FILE, Rules
+from caloarena.scorer.continuation.storage import TruthWriter
 from caloarena.scorer.continuation.truth import ContinuationTruth, Role
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.tables.columns import counted
@@ -30,17 +33,24 @@ SUBMISSION_FILE = "sample_submission.csv"
 MOST_TEST_HITS = 8_000_000
 # The share of the test events that each hidden role takes, and the most events that it needs.
 _RANKER_ROLES = {Role.FIT: (0.16, 32), Role.VALIDATION: (0.04, 8)}
+# Neighbouring pairs differ by little, so storing the differences makes their file a fifth of the size.
+_PAIR_ENCODING = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED", "write_statistics": ["anchor"]}
+
 _PAIR_ID = Column("pairID", "The pair's id")
+_ANCHOR = Column("anchor", "A test hit's uniqueID")
+_CANDIDATE = Column("candidate", "The uniqueID of a hit that may continue it")
+_SCORE = Column("score", "Higher where the two hits are more likely to be of one particle")
 
 
 class BundleWriter:
-    """Test events are held in memory. Training events stream straight through."""
+    """Training events stream straight through. Test events wait in a scratch file, and are then paired in batches."""
 
     def __init__(self, sources: Sources, draft: Draft) -> None:
         self._sources, self._draft, self._note = sources, draft, draft.progress.note
         self._rules = Rules(sources.options["layer_gap"], sources.options["distance_ratio"], draft.seed)
         self._rng = np.random.default_rng(draft.seed)
-        self._test = EventSample(math.inf if sources.test_fraction else sources.options["test_events"], self._rng)
+        size = math.inf if sources.test_fraction else sources.options["test_events"]
+        self._test = EventSample(size, self._rng, draft.scratch / "test_events")
 
     def write(self) -> list[PublicFile]:
         train = self._split() if self._sources.labelled else self._read_apart()
@@ -65,9 +75,10 @@ class BundleWriter:
             return
         for hits in batches:
             yield self._offer(hits)
-        if surplus := list(self._test.shrink(max(1, self._test.events // 2))):
+        if len(self._test) > (half := max(1, self._test.events // 2)):
             self._note(f"With only {self._test.events} events, the test set takes half of them.")
-            yield pl.concat(surplus)
+            self._test.shrink(half)
+        yield from self._test.displaced()
 
     def _read_apart(self) -> Iterator[pl.DataFrame]:
         """Sample the test files, and yield the events of the training files that are not in the sample."""
@@ -75,9 +86,8 @@ class BundleWriter:
             self._offer(hits)
         if self._test.events > len(self._test):
             self._note(f"Took {len(self._test):,} of the {self._test.events:,} test events. See --test-events.")
-        hidden = {fingerprints(event)[0] for event in self._test.shuffled()} - {None}
         for hits in self._read(self._sources.train, "Reading training files") if self._sources.train else ():
-            if any(key in hidden for key in fingerprints(hits)):
+            if not self._test.fingerprints.isdisjoint(fingerprints(hits)):
                 raise InputError(
                     "The training and test files overlap: some events have the same hits in both. "
                     "Give each event once, or give the files without --train and --test to have them split."
@@ -86,25 +96,36 @@ class BundleWriter:
 
     def _offer(self, hits: pl.DataFrame) -> pl.DataFrame:
         """Return the events that the test sample does not keep."""
-        rest = pl.concat(self._test.offer(hits)) if hits.height else hits
+        rest = self._test.offer(hits) if hits.height else hits
         if self._test.hits > MOST_TEST_HITS:
             raise InputError(f"The test set would pass the limit of {MOST_TEST_HITS:,} hits. Lower --test-events.")
         return rest
 
     def _write_test(self) -> list[PublicFile]:
-        stage, public = "Pairing test hits", self._draft.public
-        self._draft.progress.update(stage, 0, 3)
-        table = next(issue_ids([sort_by_position(pl.concat(self._test.shuffled()), self._rng)]))
-        truth = ContinuationTruth.build(Hits.from_table(table), self._draw_roles(), self._rules)
-        self._draft.progress.update(stage, 1, 3)
-        with ParquetWriter(public / TEST_FILE) as test:
-            test.write(table.drop(*TRUTH_COLUMNS, strict=False))
-        truth.save(self._draft.private)
-        self._draft.progress.update(stage, 2, 3)
-        files = [describe(test, f"The hits of {counted(len(self._test), 'event')}"), *_write_pairs(truth, public)]
-        self._draft.progress.update(stage, 3, 3)
-        self._check_coverage(truth)
-        return files
+        public, truth = self._draft.public, TruthWriter(self._draft.private)
+        with (
+            ParquetWriter(public / TEST_FILE) as test,
+            ParquetWriter(public / PAIRS_FILE, **_PAIR_ENCODING) as listed,
+            (public / SUBMISSION_FILE).open("wb") as sample,
+        ):
+            for table in issue_ids(sort_by_position(batch, self._rng) for batch in self._test.shuffled()):
+                test.write(table.drop(*TRUTH_COLUMNS, strict=False))
+                hits = Hits.from_table(table)
+                answers = make_answers(hits, self._rules)
+                pairs = public_pairs(answers.pairs, hits.rows + truth.hits, first_id=truth.pairs)
+                listed.write(pairs)
+                pairs.select("pairID", score=pl.lit(0)).write_csv(sample, include_header=not truth.hits)
+                truth.add(hits, answers, distance_metrics(hits, answers))
+                self._draft.progress.update("Pairing test hits", truth.hits, self._test.hits)
+        truth.finish(self._draw_roles(), self._rules)
+        self._check_coverage(ContinuationTruth.load(self._draft.private))
+        return [
+            describe(test, f"The hits of {counted(len(self._test), 'event')}"),
+            PublicFile(
+                PAIRS_FILE, "The pairs to score, chosen by geometry alone", truth.pairs, (_PAIR_ID, _ANCHOR, _CANDIDATE)
+            ),
+            PublicFile(SUBMISSION_FILE, "A valid submission, which scores 0.5", truth.pairs, (_PAIR_ID, _SCORE)),
+        ]
 
     def _draw_roles(self) -> NDArray[np.uint8]:
         events = len(self._test)
@@ -130,18 +151,3 @@ class BundleWriter:
         self._note(f"Coverage of the test hits: {counts}.")
         review_leaderboards(public, private, self._draft.progress)
         (self._draft.private / "coverage.json").write_text(json.dumps(coverage, indent=2))
-
-
-def _write_pairs(truth: ContinuationTruth, public: Path) -> Iterable[PublicFile]:
-    pairs = public_pairs(truth.answers.pairs, truth.hit_ids.ids)
-    # Neighbouring rows differ by little, so storing the differences makes the file a fifth of the size.
-    encoding = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"}
-    pairs.write_parquet(public / PAIRS_FILE, use_pyarrow=True, pyarrow_options=encoding)
-    ends = (
-        Column("anchor", "A test hit's uniqueID"),
-        Column("candidate", "The uniqueID of a hit that may continue it"),
-    )
-    yield PublicFile(PAIRS_FILE, "The pairs to score, chosen by geometry alone", pairs.height, (_PAIR_ID, *ends))
-    pairs.lazy().select("pairID", score=0).sink_csv(public / SUBMISSION_FILE)
-    score = Column("score", "Higher where the two hits are more likely to be of one particle")
-    yield PublicFile(SUBMISSION_FILE, "A valid submission, which scores 0.5", pairs.height, (_PAIR_ID, score))

@@ -26,10 +26,9 @@ def training_pairs(
     return labelled_pairs(hits, make_answers(hits, Rules(layer_gap, distance_ratio, seed)), ids).to_pandas()
 
 
-def public_pairs(pairs: Pairs, ids: Indices) -> pl.DataFrame:
-    return pl.DataFrame(
-        {"pairID": np.arange(len(pairs)), "anchor": ids[pairs.anchor], "candidate": ids[pairs.candidate]}
-    )
+def public_pairs(pairs: Pairs, ids: Indices, first_id: int = 0) -> pl.DataFrame:
+    ends = {"anchor": np.repeat(ids, np.diff(pairs.starts)), "candidate": ids[pairs.candidate]}
+    return pl.DataFrame({"pairID": np.arange(first_id, first_id + len(pairs))} | ends)
 
 
 def labelled_pairs(hits: Hits, answers: Answers, ids: Indices) -> pl.DataFrame:

@@ -1,9 +1,10 @@
 """Triplet accuracy and top-1 retrieval of pair scores, averaged over particles within each event."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from caloarena.scorer.continuation.answers import Answers, Reach
-from caloarena.scorer.continuation.hits import Floats, Indices, Mask
+from caloarena.scorer.continuation.hits import Floats, Hits, Indices, Mask
 from caloarena.scorer.jit import in_parallel, kernel
 
 # Each retrieval figure, and the anchors that it counts.
@@ -21,6 +22,11 @@ def event_metrics(answers: Answers, scores: Floats) -> dict[str, Floats]:
     retrieval = {name: event_means(answers, top1, answers.reach >= reach) for name, reach in RETRIEVAL.items()}
     in_triplet = answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS
     return {"triplet_accuracy": event_means(answers, triplet_credit(answers, scores), in_triplet)} | retrieval
+
+
+def distance_metrics(hits: Hits, answers: Answers) -> Floats:
+    """Score by distance in space, and return a row of `METRICS` for each event."""
+    return np.column_stack(list(event_metrics(answers, -answers.pairs.distances(hits.position)).values()))
 
 
 def credit(positive: Floats, negative: Floats) -> Floats:
@@ -46,8 +52,16 @@ def top1_credit(answers: Answers, scores: Floats) -> Floats:
 
 def event_means(answers: Answers, values: Floats, counted: Mask) -> Floats:
     """Average the counted hits' values over each particle, then over each event's particles."""
-    sums, anchors = np.zeros((2, answers.particle.max(initial=0) + 1))
-    return _event_means(answers.offsets, answers.particle, counted, values, sums, anchors)
+    return binned_event_means(answers, values, counted, np.zeros(len(values), np.int32), 1)[:, 0]
+
+
+def binned_event_means(
+    answers: Answers, values: Floats, counted: Mask, bins: NDArray[np.int32], bin_count: int
+) -> Floats:
+    """Return `event_means` of each bin's hits, as the columns of one table."""
+    means = np.empty((answers.event_count, bin_count))
+    _event_means(answers.offsets, answers.particle, counted, values, bins, means)
+    return means
 
 
 def triplet_weights(answers: Answers, anchors: Indices) -> Floats:
@@ -81,19 +95,23 @@ def _top1(starts: Indices, same: Mask, scores: Floats, credits: Floats, first: i
 
 @kernel
 def _event_means(
-    offsets: Indices, particle: Indices, counted: Mask, values: Floats, sums: Floats, anchors: Floats
-) -> Floats:
-    means, first = np.zeros(len(offsets) - 1), 0  # particles are numbered on from event to event
-    for event in range(len(means)):
-        stop, particles = first, 0
+    offsets: Indices, particle: Indices, counted: Mask, values: Floats, bins: NDArray[np.int32], means: Floats
+) -> None:
+    events, bin_count = means.shape
+    first = 0  # particles are numbered on from event to event
+    for event in range(events):
+        stop = first
         for hit in range(offsets[event], offsets[event + 1]):
             stop = max(stop, particle[hit] + 1)
-            sums[particle[hit]] += values[hit] * counted[hit]
-            anchors[particle[hit]] += counted[hit]
-        for own in range(first, stop):
-            if anchors[own]:
-                means[event] += sums[own] / anchors[own]
-                particles += 1
-        means[event] = means[event] / particles if particles else np.nan
+        sums, anchors = np.zeros((bin_count, stop - first)), np.zeros((bin_count, stop - first))
+        for hit in range(offsets[event], offsets[event + 1]):
+            sums[bins[hit], particle[hit] - first] += values[hit] * counted[hit]
+            anchors[bins[hit], particle[hit] - first] += counted[hit]
+        for level in range(bin_count):
+            total, particles = 0.0, 0
+            for own in range(stop - first):
+                if anchors[level, own]:
+                    total += sums[level, own] / anchors[level, own]
+                    particles += 1
+            means[event, level] = total / particles if particles else np.nan
         first = stop
-    return means

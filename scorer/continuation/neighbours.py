@@ -61,7 +61,7 @@ def nearest(points: Floats, queries: Floats, skip_self: bool, found: NDArray[np.
                 depth += 1
                 continue
             for slot in range(_U(nodes[node, 0]), _U(nodes[node, 1])):
-                squares[_U(count)] = square = _square(ordered, slot, x, y, z)
+                squares[_U(count)] = square = _square(ordered, _U(slot), x, y, z)
                 members[_U(count)] = order[slot]
                 count += (square <= bound) & (order[slot] != itself)
             if count > _TOO_MANY:

@@ -5,22 +5,18 @@ out which events are public. So those figures hold only rounded shares, in bins 
 """
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
 from caloarena.scorer.comparison import agreement_matrix, failure_map, times_right
 from caloarena.scorer.continuation import calibration
 from caloarena.scorer.continuation.answers import Answers, Reach
-from caloarena.scorer.continuation.hits import Floats, Hits, Indices, owners, spans
-from caloarena.scorer.continuation.metrics import (
-    credit,
-    event_means,
-    event_metrics,
-    top1_credit,
-    triplet_credit,
-)
+from caloarena.scorer.continuation.hits import Floats, Hits, Indices
+from caloarena.scorer.continuation.metrics import binned_event_means, credit, event_metrics, top1_credit, triplet_credit
 from caloarena.scorer.continuation.task import ContinuationTask
 from caloarena.scorer.figures import MIN_EVENTS_PER_BIN, Cell, EventDisplay, Figure
+from caloarena.scorer.jit import in_parallel
 
 _DIGITS = 3
 _COVERAGE = {
@@ -32,7 +28,9 @@ _COVERAGE = {
 }
 
 
-def figures(hits: Hits, answers: Answers, events: Indices, scores: Floats, *, submitted: bool) -> list[Figure]:
+def figures(
+    hits: Hits, answers: Answers, events: Indices, scores: Floats, by_distance: Floats, *, submitted: bool
+) -> list[Figure]:
     """Report on these events. `submitted` says that the scores are the participant's own, and not a ranker's."""
     if len(events) < MIN_EVENTS_PER_BIN:
         return []
@@ -42,21 +40,21 @@ def figures(hits: Hits, answers: Answers, events: Indices, scores: Floats, *, su
     }
 
     def breakdown(title: str, axis: str, value: Floats, *, log_x: bool = False) -> Figure:
+        levels = np.unique(value)
+        bins = np.searchsorted(levels, value).astype(np.int32)
+        means = [binned_event_means(answers, *own, bins, len(levels))[events] for own in credits.values()]
         columns: dict[str, list[Cell]] = {axis: [], **{name: [] for name in credits}}
-        for level in np.unique(value):
-            row = [
-                _mean(event_means(answers, own, counted & (value == level))[events])
-                for own, counted in credits.values()
-            ]
+        for place, level in enumerate(levels.tolist()):
+            row = [_mean(own[:, place]) for own in means]
             if any(cell is not None for cell in row):
-                for column, cell in zip(columns.values(), [level.item(), *row], strict=True):
+                for column, cell in zip(columns.values(), [level, *row], strict=True):
                     column.append(cell)
         note = "Chance is 0.5 for triplets."
         return Figure(title, "line", columns, note, x=axis, y=tuple(credits), y_label="Accuracy", log_x=log_x)
 
     octave = np.floor(np.log2(np.clip(hits.columns["E"].astype(np.float64), 2.0**-20, 2.0**20)))
     found = [
-        _accuracy(hits, answers, events, scores),
+        _accuracy(event_metrics(answers, scores), by_distance, events),
         breakdown("Accuracy by layer", "Anchor's layer", hits.columns["iz"]),
         breakdown("Accuracy by hit energy", "Anchor's energy, lower bin edge (GeV)", 2**octave, log_x=True),
         _coverage(answers, events),
@@ -96,12 +94,12 @@ def _mean(values: Floats) -> float | None:
     return round(float(defined.mean()), _DIGITS) if len(defined) >= MIN_EVENTS_PER_BIN else None
 
 
-def _accuracy(hits: Hits, answers: Answers, events: Indices, scores: Floats) -> Figure:
-    metrics = ContinuationTask.metrics
-    columns: dict[str, list[Cell]] = {"Metric": [metric.label for metric in metrics]}
-    for name, own in (("This submission", scores), ("Nearest in space", -answers.pairs.distances(hits.position))):
-        values = event_metrics(answers, own)
-        columns[name] = [_mean(values[str(metric.column)][events]) for metric in metrics]
+def _accuracy(submitted: dict[str, Floats], by_distance: Floats, events: Indices) -> Figure:
+    columns: dict[str, list[Cell]] = {
+        "Metric": [metric.label for metric in ContinuationTask.metrics],
+        "This submission": [_mean(values[events]) for values in submitted.values()],
+        "Nearest in space": [_mean(values[events]) for values in by_distance.T],
+    }
     return Figure("Accuracy and retrieval", "table", columns, "Averaged over particles, then over events.")
 
 
@@ -114,24 +112,29 @@ def _coverage(answers: Answers, events: Indices) -> Figure:
 
 def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figure]:
     pair_offsets = answers.pairs.starts[answers.offsets]
-    event_pairs = np.diff(pair_offsets)[events]
-    if np.count_nonzero(event_pairs) < MIN_EVENTS_PER_BIN:
+    events = events[np.diff(pair_offsets)[events] > 0]
+    if len(events) < MIN_EVENTS_PER_BIN:
         return []
-    chosen = spans(pair_offsets, events)
-    same, probability = answers.same[chosen], scores[chosen]
-    present = np.zeros((len(events), calibration.BINS), np.bool_)
-    present[owners(np.append(0, np.cumsum(event_pairs))), calibration.confidence_bins(probability)] = True
-    shown = present.sum(axis=0) >= MIN_EVENTS_PER_BIN
+
+    def judge(event: int) -> tuple[Indices, Floats, float, float]:
+        own = slice(pair_offsets[event], pair_offsets[event + 1])
+        same, probability = answers.same[own], scores[own]
+        counts, _, observed = calibration.reliability(same, probability)
+        right = np.rint(counts * np.nan_to_num(observed))
+        return counts, right, calibration.log_loss(same, probability), calibration.brier_score(same, probability)
+
+    parts = in_parallel(lambda start, stop: [judge(event) for event in events[start:stop]], len(events))
+    counts, right, log_loss, brier = map(np.array, zip(*chain.from_iterable(parts), strict=True))
+    shown = np.count_nonzero(counts, axis=0) >= MIN_EVENTS_PER_BIN
     centres = calibration.BIN_CENTRES[shown].tolist()
-    _, _, observed = calibration.reliability(same, probability)
     curve: dict[str, list[Cell]] = {
         "Submitted probability": centres,
-        "Observed": observed[shown].round(2).tolist(),
+        "Observed": (right.sum(axis=0)[shown] / counts.sum(axis=0)[shown]).round(2).tolist(),
         "Calibrated": centres,
     }
     losses: dict[str, list[Cell]] = {
-        "Log loss": [round(calibration.log_loss(same, probability), _DIGITS)],
-        "Brier score": [round(calibration.brier_score(same, probability), _DIGITS)],
+        name: [round(float(np.average(values, weights=counts.sum(axis=1))), _DIGITS)]
+        for name, values in (("Log loss", log_loss), ("Brier score", brier))
     }
     return [
         Figure("Probabilities", "table", losses, "Over all candidate pairs, since every score lies between 0 and 1."),
