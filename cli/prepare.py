@@ -8,6 +8,7 @@ import click
 from caloarena.cli.options import EXISTING_FILE, click_options
 from caloarena.cli.output import print_table, progress_bars, say
 from caloarena.data import preparer
+from caloarena.scorer.bundle import Bundle
 from caloarena.scorer.errors import PluginError
 from caloarena.scorer.plugins import plugin_names
 
@@ -61,6 +62,14 @@ def prepare() -> None:
     """
 
 
+def _print_files(bundle: Bundle) -> None:
+    rows = []
+    for file in bundle.manifest.files:
+        megabytes = (bundle.public / file.name).stat().st_size / 1e6
+        rows.append([f"public/{file.name}", f"{file.rows:,}", f"{megabytes:,.1f}", file.description])
+    print_table(["file", "rows", "MB", "holds"], rows)
+
+
 def _command(task: str) -> click.Command:
     task_preparer = preparer.get_preparer(task)
 
@@ -82,11 +91,7 @@ def _command(task: str) -> click.Command:
             bundle = preparer.prepare(
                 task, preparer.Sources(**given, options=options), out, seed=seed, progress=progress
             )
-        rows = [
-            [f"public/{file.name}", f"{file.rows:,}", f"{(bundle.public / file.name).stat().st_size / 1e6:,.1f}"]
-            for file in bundle.manifest.files
-        ]
-        print_table(["file", "rows", "MB"], rows)
+        _print_files(bundle)
         say(f"Wrote {out}. Keep its private folder secret. Next: caloarena admin add-competition {out} --slug SLUG")
 
     command.params[2:2] = [

@@ -154,11 +154,11 @@ class EventSplitter:
 
 
 class EventStore:
-    """Events parked in a scratch file, to be read back in any order."""
+    """Events parked in a new scratch folder, a file to a column, to be read back in any order."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._row_type: np.dtype[Any] | None = None
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._types: dict[str, np.dtype[Any]] = {}
         self._numbers: list[NDArray[np.int64]] = []
         self._sizes: list[NDArray[np.int64]] = []
         self.fingerprints: set[int | None] = set()
@@ -177,10 +177,12 @@ class EventStore:
     def add(self, hits: pl.DataFrame) -> None:
         if hits.is_empty():
             return
-        rows = hits.to_numpy(structured=True)
-        self._row_type = rows.dtype
-        with self._path.open("ab") as file:
-            file.write(rows.data)
+        self._folder.mkdir(exist_ok=True)
+        for column in hits:
+            values = column.to_numpy()
+            self._types[column.name] = values.dtype
+            with (self._folder / column.name).open("ab") as file:
+                file.write(values.data)
         numbers, sizes = event_sizes(hits)
         self._numbers.append(numbers.copy())
         self._sizes.append(sizes)
@@ -191,25 +193,49 @@ class EventStore:
         sizes = self.sizes
         starts = np.cumsum(sizes) - sizes
         batch_of_event = np.cumsum(sizes[order]) // BATCH_ROWS
-        with self._path.open("rb") as file:
-            for events in np.split(order, np.flatnonzero(np.diff(batch_of_event)) + 1):
-                rows = np.empty(sizes[events].sum(), self._row_type)
-                filled = 0
-                for event in events:
-                    file.seek(starts[event] * rows.itemsize)
-                    file.readinto(rows[filled : filled + sizes[event]].view(np.uint8).data)
-                    filled += sizes[event]
-                yield pl.DataFrame({name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()})
+        for events in np.split(order, np.flatnonzero(np.diff(batch_of_event)) + 1):
+            runs = list(zip(starts[events].tolist(), sizes[events].tolist(), strict=True))
+            yield pl.DataFrame({name: self._read_column(name, runs) for name in self._types})
+
+    def _read_column(self, name: str, runs: list[tuple[int, int]]) -> NDArray[Any]:
+        values = np.empty(sum(size for _, size in runs), self._types[name])
+        filled = 0
+        with (self._folder / name).open("rb") as file:
+            for start, size in runs:
+                file.seek(start * values.itemsize)
+                file.readinto(values[filled : filled + size].data)
+                filled += size
+        return values
 
 
 def sort_by_position(hits: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     """Sort each event's hits by z, x and y, and recompute `hit_number` and `N`. Chance breaks ties, not input order."""
     sizes = event_sizes(hits)[1]
-    keys = hits.select(pl.col("event").rle_id(), "posz", "posx", "posy", chance=rng.random(hits.height, np.float32))
-    hits = hits[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
-    hit_number = np.arange(hits.height) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    counters = {"hit_number": pl.Series(hit_number), "N": pl.Series(np.repeat(sizes, sizes))}
-    return hits.select("event", **counters).hstack(hits.drop("event", *counters, strict=False))
+    firsts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    positions = (_sortable(hits[name].cast(pl.Float32).to_numpy()) for name in ("posz", "posx", "posy"))
+    order = _order_by(firsts, *positions, _sortable(rng.random(hits.height, np.float32)))
+    counters = {"hit_number": np.arange(hits.height) - firsts, "N": np.repeat(sizes, sizes)}
+    return hits.select("event", **counters).hstack(hits.drop("event", *counters, strict=False)[order])
+
+
+def _sortable(values: NDArray[np.float32]) -> NDArray[np.int32]:
+    """Return integers that stand in the order of the floats."""
+    bits = (values + 0).view(np.int32)  # the sum turns -0.0 into 0.0
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
+def _order_by(*keys: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+    """Order rows by 32-bit keys, the first foremost.
+
+    Each key is packed with its row's place, since NumPy sorts plain integers with vector instructions: all the passes
+    take a third of the time of one sort that compares rows.
+    """
+    order = places = np.arange(len(keys[0]))
+    for key in reversed(keys):
+        packed = key.take(order).astype(np.int64) << 32 | places
+        packed.sort()
+        order = order.take(packed & 0xFFFFFFFF)
+    return order
 
 
 def issue_ids(batches: Iterable[pl.DataFrame], *, first_event: int = 0, first_id: int = 0) -> Iterator[pl.DataFrame]:

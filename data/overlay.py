@@ -4,17 +4,21 @@ An event has 1 to 28 particles. Each is a shower from a library, under one of th
 cell's energies add, its time is the earliest, and it belongs to the particle that left the most energy in it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from caloarena.data.library.showers import CELL_CM, CELLS_ACROSS, SEGMENT_Z_CM, ShowerLibrary
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.jit import kernel
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 THRESHOLD_GEV = 0.0015
 PARTICLES_PER_EVENT = (1, 12, 28)  # a triangular distribution's least, commonest and most
@@ -52,6 +56,8 @@ class Particles:
 
 def overlay(library: ShowerLibrary, events: int, rng: np.random.Generator, *, first_event: int = 0) -> pd.DataFrame:
     """Return labelled hits with the 2023 columns, sorted by event and cell. Ids differ between events."""
+    import pandas as pd  # slow to import, and `prepare` needs it for libraries alone
+
     hits = deposit(library, Particles.draw(library, events, rng))
     sizes = np.bincount(hits["event"])
     hit_number = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

@@ -69,11 +69,14 @@ class BundleWriter:
 
     def _read(self, paths: Sequence[Path], kind: str, *, labelled: bool = True) -> Iterator[pl.DataFrame]:
         """Energies weight the score, so a negative one is refused, on whichever side the split would put it."""
-        options, progress, stage = self._sources.options, self._draft.progress, f"Reading {kind} files"
+        unused = ["hit_number", "N"] if self._keep_ids else ["hit_number", "N", "uniqueID"]  # all are made anew
+        options = dict(self._sources.options)
+        options["column"] = [*options.get("column", ()), *(f"{name}=none" for name in unused)]
+        progress, stage = self._draft.progress, f"Reading {kind} files"
         return read_events(paths, labelled=labelled, options=options, progress=progress, stage=stage, extra=[ENERGY])
 
     def _add_test(self, hits: pl.DataFrame) -> None:
-        self._test.add(hits.drop("hit_number", "N", "Efrac", strict=False))
+        self._test.add(hits.drop("Efrac", strict=False))
 
     def _split(self, batches: Iterable[pl.DataFrame], test_fraction: float) -> Iterator[pl.DataFrame]:
         splitter = EventSplitter(test_fraction, self._rng)

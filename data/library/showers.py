@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ class ShowerLibrary:
     def read(cls, *paths: str | Path) -> Self:
         """Read one library from Parquet files. Their shower numbers may overlap; exact copies count once."""
         library = cls._join([cls._read_file(Path(path)) for path in paths])
-        return library if len(paths) == 1 else library.where(~pd.Index(library.fingerprints()).duplicated())
+        return library if len(paths) == 1 else library.where(_first_of_each(library.fingerprints()))
 
     @classmethod
     def shipped(cls) -> Self:
@@ -64,8 +64,7 @@ class ShowerLibrary:
 
     def fingerprints(self) -> NDArray[np.uint64]:
         """Hash each shower's cells, to find one shower under two numbers."""
-        hashes = pd.util.hash_pandas_object(pd.DataFrame(self.cells, copy=False), index=False).to_numpy(np.uint64)
-        return np.add.reduceat(hashes, self.starts[:-1])
+        return np.add.reduceat(pl.DataFrame(self.cells).hash_rows().to_numpy(), self.starts[:-1])
 
     @classmethod
     def _read_file(cls, path: Path) -> Self:
@@ -113,6 +112,10 @@ def are_libraries(paths: Sequence[Path]) -> bool:
             "Give only libraries, or only files of events."
         )
     return any(kinds)
+
+
+def _first_of_each(values: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    return pl.Series(values).is_first_distinct().to_numpy()
 
 
 def _check_cells(cells: dict[str, NDArray[Any]], path: Path) -> None:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 
 from caloarena.data.library.showers import RESERVED_EVERY, ShowerLibrary, are_libraries
 from caloarena.data.overlay import overlay_batches
+from caloarena.data.parquet_writer import ParquetWriter
 from caloarena.data.preparer import Draft, Sources
 from caloarena.scorer.errors import InputError
 
@@ -70,9 +70,8 @@ def _write(library: ShowerLibrary, events: range, side: str, draft: Draft) -> Pa
         raise InputError(f"The number of {side} events must be positive.")
     path = draft.scratch / f"{side}_overlays.parquet"
     rng = np.random.default_rng([draft.seed, 2, events.start])
-    schema = pa.Schema.from_pandas(next(overlay_batches(library, 1, rng)), preserve_index=False)
-    with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=["event"]) as writer:
+    with ParquetWriter(path, compression="none") as writer:
         for hits in overlay_batches(library, len(events), rng, first_event=events.start):
-            writer.write_table(pa.Table.from_pandas(hits, preserve_index=False))
+            writer.write(pl.from_pandas(hits))
             draft.progress.update(f"Overlaying {side} events", int(hits["event"].max()) + 1 - events.start, len(events))
     return path

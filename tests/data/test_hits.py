@@ -1,8 +1,11 @@
+import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from caloarena.data.events import read_events
+from caloarena.data.events import read_events, sort_by_position
 from caloarena.data.hits import read_all_hits, read_hits
 from caloarena.data.preparer import Progress
 from caloarena.scorer.errors import InputError
@@ -94,3 +97,13 @@ def test_a_printed_table_is_refused_rather_than_misread(tmp_path):
     (tmp_path / "hits.txt").write_text(labelled_hits(2).to_pandas().to_string(index=False))
     with pytest.raises(InputError, match="lined up with several spaces"):
         read_all_hits(tmp_path / "hits.txt")
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([-3.5, -1e-9, -0.0, 0.0, 2.0, 1e9])] * 3), min_size=1, max_size=40))
+@settings(derandomize=True, deadline=None, max_examples=30)
+def test_hits_are_sorted_by_position_within_their_event(positions):
+    hits = pl.DataFrame(positions, ["posz", "posx", "posy"], orient="row").with_columns(
+        event=-pl.row_index().cast(int) // 9
+    )
+    ordered = sort_by_position(hits, np.random.default_rng(0)).select(hits.columns)
+    assert ordered.equals(hits.sort(-pl.col("event"), "posz", "posx", "posy"))
