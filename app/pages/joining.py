@@ -47,6 +47,8 @@ def _join_page(competition: Competition, invite_code: str | None) -> ResponseRet
         return redirect(overview)
     if form.validate_on_submit():
         teams.join(access.required_user(), competition.slug, invite_code)
+        if competition.current_round is None:
+            return done("You have joined. The data appears here when the competition opens.", overview)
         return done("You have joined. Get the data, and submit when you are ready.", overview)
     rules = organizing.get_page(competition, "rules")
     return render_template("join.html", competition=competition, rules=rules, form=form, here=request.path)

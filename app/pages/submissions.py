@@ -1,5 +1,7 @@
 """Submitting, a team's history, and each submission's report."""
 
+import secrets
+
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
@@ -8,8 +10,8 @@ from caloarena.app.models import User
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import jobs, quota, results, submissions, viewers, writeups
-from caloarena.app.rules.errors import RuleError
+from caloarena.app.rules import jobs, quota, results, submissions, text, viewers, writeups
+from caloarena.app.rules.errors import ConflictError, RuleError
 from caloarena.app.rules.viewers import Viewer
 from caloarena.app.storage import storage
 from caloarena.app.uploads import required_upload, uploads
@@ -30,9 +32,13 @@ def index(viewer: Viewer) -> ResponseReturnValue:
         refusal = None
     except RuleError as error:
         refusal = str(error)
-    own = results.results_of(round_, team)
     return render(
-        viewer, "competition/submissions.html", results=own, quota=quota.quota_of(team, viewer.user), refusal=refusal
+        viewer,
+        "competition/submissions.html",
+        results=results.results_of(round_, team),
+        quota=quota.quota_of(team, viewer.user),
+        refusal=refusal,
+        idempotency_key=secrets.token_hex(16),
     )
 
 
@@ -40,7 +46,12 @@ def index(viewer: Viewer) -> ResponseReturnValue:
 @access.participant
 @access.takes_upload()
 def create(viewer: Viewer) -> ResponseReturnValue:
-    submissions.submit(viewer.account, viewer.round(round_number()), required_upload(), request.form.get("note", ""))
+    round_, upload, note = viewer.round(round_number()), required_upload(), request.form.get("note", "")
+    key = text.line(request.form.get("key", ""), "The form's key", submissions.LONGEST_KEY, required=False)
+    try:
+        submissions.submit(viewer.account, round_, upload, note, key=key)
+    except ConflictError:  # a form that the back button brought up again, now with another file
+        submissions.submit(viewer.account, round_, upload, note)
     return done("Your file is uploaded. Its score will appear below.", link(viewer, ".index"))
 
 

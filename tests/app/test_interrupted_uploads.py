@@ -1,6 +1,7 @@
 """Uploads that break off, meet a full disk, or lose their answer."""
 
 import io
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -126,6 +127,24 @@ def test_a_key_is_replayed_at_the_limit_and_after_the_deadline_for_its_own_team_
     organizing.advance(None, school.rounds[0], "closes_at")
     assert [send(ada, b"one", "key"), send(ada, b"one", "new")] == [first, 403]
     assert (ada.quota()["used"], count_jobs(kind="score")) == (1, 2)
+
+
+@pytest.mark.usefixtures("noon")
+def test_a_form_that_is_sent_twice_is_charged_once_and_still_takes_another_file(arena):
+    arena.competition(daily_limit=3)
+    ada, page = arena.person("ada").join(), "/competitions/school/submissions"
+
+    def open_form():
+        return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]+)"', ada.get(page).text))
+
+    def used_after(form, content):
+        assert ada.post(page, **form, file=(io.BytesIO(content), "answer.csv")).status_code == 302
+        return ada.quota()["used"]
+
+    form = open_form()
+    assert [used_after(form, content) for content in (b"one", b"one", b"two")] == [1, 1, 2]
+    form = open_form()
+    assert [used_after(form, content) for content in (b"one", b"one")] == [3, 3]
 
 
 def test_copies_that_arrive_together_make_one_submission(arena):

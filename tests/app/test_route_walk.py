@@ -3,15 +3,25 @@
 import io
 import re
 import zipfile
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import select
 
-from caloarena.app import access
+from caloarena.app import access, clock
 from caloarena.app.database import db
 from caloarena.app.models import Job, Score
-from caloarena.app.rules import accounts, analysis, discussion, exports, organizing, submissions, viewers, writeups
-from caloarena.app.rules.ranking import rebuild_boards
+from caloarena.app.rules import (
+    accounts,
+    analysis,
+    discussion,
+    exports,
+    organizing,
+    ranking,
+    submissions,
+    viewers,
+    writeups,
+)
 from caloarena.app.storage import storage
 from caloarena.scorer.scoring import score
 from tests.support.bundles import answer
@@ -127,8 +137,13 @@ def _is_refusal(reply):
 
 
 @pytest.fixture
-def world(arena):
-    return World(arena)
+def world(arena, monkeypatch):
+    """The reveal is so near that the private board has been built."""
+    monkeypatch.setattr(ranking, "_HEAD_START", timedelta(days=1))
+    world, soon = World(arena), clock.now() + timedelta(hours=1)
+    organizing.schedule(None, world.school.rounds[0], {"closes_at": soon, "reveals_at": soon})
+    arena.work()
+    return world
 
 
 def test_every_route_refuses_whom_its_rule_leaves_out(world):
@@ -179,14 +194,13 @@ def test_private_scores_do_not_sway_any_answer_before_the_reveal(world):
             f"own {k}": v for k, v in world.read_everything("participant").items()
         }
         steady = {path: text for path, text in texts.items() if not re.search("audit|console|/metrics", path)}
-        return {path: re.sub(r'csrf_token" value="[^"]+"', "", text) for path, text in steady.items()}
+        return {path: re.sub(r'"(csrf_token|key)" value="[^"]+"', "", text) for path, text in steady.items()}
 
     before = answers()
     for row in db.session.scalars(select(Score)):
         row.private, row.private_replicates = 1 - row.private, row.public_replicates
         row.summary, row.report = row.summary | {"private": {"score": 0.0}}, row.report | {"private": []}
-    rebuild_boards(world.school.rounds[0])
-    db.session.commit()
+    ranking.rebuild_at_once(world.school.rounds[0])
     assert answers() == before
 
 
