@@ -1,16 +1,14 @@
-from pathlib import Path
-
 import nbformat
+import requests
 from nbclient import NotebookClient
 
 from tests.support.server import Server
 
-NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "starter.ipynb"
-
 
 def test_the_starter_notebook_reaches_the_demos_board(tmp_path):
-    notebook = nbformat.read(NOTEBOOK, as_version=4)
     with Server(tmp_path / "home", "demo") as server:
+        served = requests.get(f"{server.url}/competitions/clustering/starter.ipynb")
+        notebook = nbformat.reads(served.content, as_version=4)
         token = server.add_user("student")["token"]
         settings = {"CALOARENA_URL": server.url, "CALOARENA_TOKEN": token, "IPYTHONDIR": str(tmp_path / "ipython")}
         NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute(env=server.environment | settings)

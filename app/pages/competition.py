@@ -1,9 +1,11 @@
 """A competition's texts and data."""
 
 from functools import lru_cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
-from flask import Blueprint, request
+from flask import Blueprint, Response, abort, request
 from flask.typing import ResponseReturnValue
 
 from caloarena.app import access
@@ -27,7 +29,25 @@ def overview(viewer: Viewer, name: str) -> ResponseReturnValue:
 @routes.get("/client")
 @access.onlooker
 def client(viewer: Viewer) -> ResponseReturnValue:
-    return render(viewer, "competition/client.html")
+    return render(viewer, "competition/client.html", has_notebook=_notebook(viewer) is not None)
+
+
+@routes.get("/starter.ipynb")
+@access.onlooker
+def notebook(viewer: Viewer) -> ResponseReturnValue:
+    """Send the task's starter notebook, set to this competition."""
+    source = _notebook(viewer) or abort(404)
+    assignment = r"SLUG = \"{}\""  # as it stands in the notebook's JSON
+    text = source.read_text(encoding="utf-8").replace(
+        assignment.format(source.name.removesuffix(".ipynb")), assignment.format(viewer.competition.slug)
+    )
+    return Response(text, mimetype="application/x-ipynb+json", headers={"Content-Disposition": "attachment"})
+
+
+def _notebook(viewer: Viewer) -> Traversable | None:
+    round_ = viewer.find_round(round_number())
+    path = round_ and files("caloarena.templates") / "notebooks" / f"{round_.task}.ipynb"
+    return path if path and path.is_file() else None
 
 
 @routes.get("/data")

@@ -1,9 +1,14 @@
 """Pages in the states that a competition passes through, the empty ones too."""
 
+import json
 import re
+from datetime import timedelta
 
+from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.rules import competitions, console, organizing
+from caloarena.app.rules import competitions, console, organizing, submissions
+from caloarena.app.storage import storage
+from tests.support.bundles import answer_csv
 
 HOME = "/competitions/school"
 
@@ -50,6 +55,34 @@ def test_whoever_joins_early_is_told_to_wait_and_not_to_join(arena):
     arena.competition(draft=True)
     page = arena.person("ada").join().get(f"{HOME}/submissions").text
     assert ("not opened yet" in page, "Join this" in page) == (True, False)
+
+
+def test_the_opening_time_stands_on_every_page_until_then(arena):
+    opening = clock.now() + timedelta(days=1)
+    arena.competition(draft=True).rounds[0].opens_at = opening
+    db.session.commit()
+    ada = arena.person("ada").join()
+    for path in ("/", f"{HOME}/data"):
+        assert f'Opens <time datetime="{clock.iso(opening)}"' in ada.get(path).text
+
+
+def test_the_starter_notebook_is_set_to_its_competition(arena):
+    arena.competition()
+    assert f"{HOME}/starter.ipynb" in arena.person().get(f"{HOME}/client").text
+    cells = json.loads(arena.person().get(f"{HOME}/starter.ipynb").text)["cells"]
+    assert 'SLUG = "school"' in "".join(line for cell in cells for line in cell["source"])
+
+
+def test_a_team_sees_that_it_is_only_tied_with_a_benchmark(arena):
+    round_ = arena.competition().rounds[0]
+    (path := storage().incoming / "reference.csv").write_bytes(answer_csv(arena.bundle))
+    submissions.submit_benchmark(round_, "reference", submissions.Upload(path, path.name))
+    ada, badge = arena.person("ada").join(), ">tied with leader<"
+    arena.work()
+    assert badge not in ada.get(f"{HOME}/leaderboard").text
+    ada.submit()
+    arena.work()
+    assert ada.get(f"{HOME}/leaderboard").text.count(badge) == 1
 
 
 def test_the_upload_form_comes_back_by_itself_when_a_failed_file_frees_the_last_submission(arena, noon):
