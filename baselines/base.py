@@ -46,9 +46,9 @@ class Baseline(ABC):
     def predict_file(self, path: Path) -> Iterator[pd.DataFrame]:
         """Yield the submission for a test file piece by piece, so that memory does not grow with the file."""
 
+    @abstractmethod
     def evaluate_file(self, path: Path) -> dict[str, Any]:
         """Predict on a labelled file, and return the task's metrics."""
-        raise InputError("This task is scored on a bundle. Use `caloarena baseline predict`, then `caloarena score`.")
 
     def settings(self) -> dict[str, Any]:
         return {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.repr}

@@ -4,10 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import TypeVar
-
-from joblib.externals.loky import get_reusable_executor
 
 from caloarena.scorer.collector import collect_rarely
 
@@ -21,7 +18,7 @@ _ITEMS_PER_HELPER = 3
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     with ThreadPoolExecutor(workers) as pool:
-        yield from _map_ahead(partial(pool.submit, function), items, 2 * workers)
+        yield from _map_ahead(lambda item: pool.submit(function, item), items, 2 * workers)
 
 
 def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -38,6 +35,8 @@ def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], 
 
 
 def _map_with_helpers(function: Callable[[Item], Result], items: Iterator[Item], helpers: int) -> Iterator[Result]:
+    from joblib.externals.loky import get_reusable_executor  # it loads NumPy, which the client does without
+
     pool = get_reusable_executor(helpers, timeout=30, initializer=collect_rarely, env=_ONE_THREAD)
     loading = [pool.submit(callable, function) for _ in range(helpers)]  # unpickling it imports its libraries
     handed_out: list[Future[Result]] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -97,11 +97,18 @@ def entries() -> tuple[Entry, ...]:
     return tuple(sorted(found, key=lambda entry: entry.seconds))
 
 
+def unavailable(among: Iterable[Entry]) -> MissingExtraError | None:
+    """Name, in one message, those of these baselines that cannot run here."""
+    names = sorted(entry.name for entry in among if entry.missing_extra)
+    return MissingExtraError(f"Each of {', '.join(names)}", "baselines") if names else None
+
+
 def get_entry(name: str) -> Entry:
     for entry in entries():
         if entry.name == name.lower():
             return entry
-    raise InputError(f"There is no baseline {name!r}. Choose from: {', '.join(entry.name for entry in entries())}.")
+    names = ", ".join(sorted(entry.name for entry in entries()))
+    raise InputError(f"There is no baseline {name!r}. Choose from: {names}.")
 
 
 def _convert(name: str, value: Any, kind: type) -> Any:

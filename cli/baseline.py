@@ -1,11 +1,12 @@
 """`caloarena baseline`: list, train and run the reference solutions."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from caloarena.baselines.registry import entries, get_entry
+from caloarena.baselines.registry import Entry, entries, get_entry, unavailable
 from caloarena.cli.evaluate import evaluate
 from caloarena.cli.heads import compare_heads
 from caloarena.cli.layer_study import layer_study
@@ -19,6 +20,12 @@ from caloarena.cli.options import (
     with_seed,
 )
 from caloarena.cli.output import json_option, print_json, print_table, progress_bars, say
+from caloarena.scorer.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from caloarena.baselines.base import Baseline
 
 
 @click.group(commands=[evaluate, compare_heads, layer_study])
@@ -46,9 +53,8 @@ def list_baselines(as_json: bool) -> None:
         return
     rows.sort(key=lambda row: (row["task"], row["name"]))
     print_table(["name", "task", "summary"], [[row["name"], row["task"], row["summary"]] for row in rows])
-    for row in rows:
-        if row["hint"]:
-            say(str(row["hint"]))
+    if hint := unavailable(entries()):
+        say(f"\n{hint}")
 
 
 @baseline.command()
@@ -121,8 +127,16 @@ def predict(
     _make_room(out, test_file)
     with progress_bars() as progress:
         loaded = entry.load(model, **with_seed(settings, seed) | {"device": device, "progress": progress})
-        rows = write_submission(loaded.predict_file(test_file), out)
+        rows = write_submission(_predictions(entry, loaded, test_file), out)
     say(f"Wrote {rows:,} rows to {out}.")
+
+
+def _predictions(entry: Entry, loaded: "Baseline", test_file: Path) -> Iterator["pd.DataFrame"]:
+    """Name the baseline's task in a refusal, since the usual cause is a file of another task."""
+    try:
+        yield from loaded.predict_file(test_file)
+    except InputError as error:
+        raise InputError(f"{entry.name}, a baseline for the {entry.task} task, cannot go on: {error}") from error
 
 
 def _make_room(out: Path, *inputs: Path) -> None:

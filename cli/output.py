@@ -1,6 +1,7 @@
 """How commands speak: results on standard output, progress and messages on standard error."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -61,7 +62,9 @@ class _Bars(Progress):
     def update(self, stage: str, done: int, total: int) -> None:
         if self._bar is None or stage != self._stage:
             self.close()
-            self._stage, self._bar = stage, tqdm(desc=stage, total=total, unit_scale=total >= 10_000, mininterval=0.5)
+            pause = 0.5 if sys.stderr.isatty() else 30  # a log keeps every redraw
+            self._stage = stage
+            self._bar = tqdm(desc=stage, total=total, unit="", unit_scale=total >= 10_000, mininterval=pause)
         self._bar.update(done - self._bar.n)
 
     def note(self, message: str) -> None:

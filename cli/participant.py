@@ -91,9 +91,11 @@ def list_competitions(as_json: bool) -> None:
 def join(slug: str, invite: str | None, accept_rules: bool, as_json: bool) -> None:
     """Accept a competition's rules, and join it.
 
-    At a terminal you are asked. In a script, running the command accepts them.
+    SLUG may also be an invitation's link. At a terminal you are asked. In a script, running the command accepts them.
     """
     client = _client()
+    if "/" in slug:
+        slug, invite = client.invitation(slug)["slug"], slug
     if not accept_rules:
         competition = client.invitation(invite) if invite else client.competition(slug)
         if competition["slug"] == slug and not competition.get("joined"):

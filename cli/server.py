@@ -88,13 +88,13 @@ def _run(host: str, port: int, with_worker: bool | None, set_up: Callable[[], li
 
 def _set_up_demo() -> list[str]:
     from caloarena.app.demo import demo_sign_ins, ensure_demo_competitions
-    from caloarena.baselines.registry import entries
+    from caloarena.baselines.registry import entries, unavailable
 
     sign_ins = demo_sign_ins()
     with progress_bars() as progress:
         ensure_demo_competitions(progress)
-    if left_out := [entry for entry in entries() if entry.benchmark and entry.missing_extra]:
-        say(f"Left off the boards: {', '.join(entry.name for entry in left_out)}. {left_out[0].missing_extra}")
+    if hint := unavailable(entry for entry in entries() if entry.benchmark):
+        say(f"Some baselines are left off the boards. {hint}")
     return [f"  Sign in as {name} with the password {password}" for name, password in sign_ins.items()]
 
 

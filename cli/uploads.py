@@ -2,18 +2,18 @@
 
 import gzip
 import secrets
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from urllib3.fields import RequestField
 
+from caloarena.baselines.parallel import map_in_threads
 from caloarena.cli.output import byte_bar
 from caloarena.scorer.errors import InputError
 
 _COMPRESSED_BLOCK_BYTES = 2**22
-_BLOCKS_AHEAD = 8
+_COMPRESSING_THREADS = 6
 _SENT_BLOCK_BYTES = 2**20
 # gzip, zip and NPZ, Parquet, HDF5
 _BINARY_STARTS = (b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\x89HDF")
@@ -22,22 +22,20 @@ _BINARY_STARTS = (b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\x89HDF")
 def compressed(path: Path, folder: Path, *, progress: bool) -> Path:
     """Return a gzipped copy in `folder`, or the file itself if it is not text.
 
-    Blocks are compressed on all cores, each into a gzip member of its own. Equal files give equal copies.
+    Blocks are compressed side by side, each into a gzip member of its own. Equal files give equal copies.
     """
     with path.open("rb") as source:
         if source.read(4).startswith(_BINARY_STARTS):
             return path
         source.seek(0)
         copy = folder / f"{path.name}.gz"
-        bar = byte_bar("Compressing", path.stat().st_size, progress)
-        with copy.open("wb") as target, ThreadPoolExecutor(_BLOCKS_AHEAD) as pool, bar:
-            pending: deque[Future[bytes]] = deque()
-            while block := source.read(_COMPRESSED_BLOCK_BYTES):
-                pending.append(pool.submit(gzip.compress, block, compresslevel=1, mtime=0))
-                if len(pending) == _BLOCKS_AHEAD:
-                    target.write(pending.popleft().result())
-                bar.update(len(block))
-            target.writelines(member.result() for member in pending)
+        blocks = iter(partial(source.read, _COMPRESSED_BLOCK_BYTES), b"")
+        with copy.open("wb") as target, byte_bar("Compressing", path.stat().st_size, progress) as bar:
+            for member in map_in_threads(
+                partial(gzip.compress, compresslevel=1, mtime=0), blocks, _COMPRESSING_THREADS
+            ):
+                target.write(member)
+                bar.update(source.tell() - bar.n)
     return copy
 
 

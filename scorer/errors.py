@@ -1,5 +1,8 @@
 """Errors whose text is written for the person who caused them."""
 
+import shlex
+import sys
+
 
 class CaloArenaError(Exception):
     """Shown as a message, never as a traceback."""
@@ -21,7 +24,8 @@ class MissingExtraError(CaloArenaError):
     """A feature needs an optional dependency that is not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f"{feature} needs the '{extra}' extra: in the CaloArena folder, run pip install '.[{extra}]'")
+        install = f"{shlex.quote(sys.executable)} -m pip install '.[{extra}]'"  # a bare pip may be another Python's
+        super().__init__(f"{feature} needs the '{extra}' extra: in the CaloArena folder, run {install}")
 
 
 class PluginError(CaloArenaError):

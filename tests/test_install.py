@@ -54,7 +54,7 @@ def test_the_demo_runs_from_the_wheel_without_extras(installed, tmp_path, monkey
     with demo:
         sign_ins = dict(re.findall(r"Sign in as (\S+) with the password (\S+)", demo.log.read_text()))
         assert demo.url.startswith("http://127.0.0.1:")
-        assert re.search(r"Left off the boards: .*transformer.*'baselines' extra", demo.log.read_text())
+        assert re.search(r"left off the boards. .*transformer.*'baselines' extra", demo.log.read_text())
         token = demo.api("POST", "/tokens", json={"name": "demo-student", "password": sign_ins["demo-student"]}).json()[
             "token"
         ]

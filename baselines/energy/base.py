@@ -107,11 +107,6 @@ class EnergyBaseline(Baseline):
                 "Train one on this competition's train.hdf5 with `caloarena baseline train`."
             )
 
-    def _require_positive(self, *names: str) -> None:
-        for name in names:
-            if not 0 < getattr(self, name) < np.inf:
-                raise InputError(f"The setting {name} must be above zero, not {getattr(self, name)}.")
-
 
 def content_hash(showers: Showers) -> str:
     """Name a set of showers, whatever their order."""

@@ -20,7 +20,7 @@ class Boosting(EnergyBaseline):
     copies: int = 6  # damaged versions of each training shower
 
     def __post_init__(self) -> None:
-        self._require_positive("trees", "learning_rate", "copies")
+        self.require_positive("trees", "learning_rate", "copies")
 
     def learn(self, showers: Showers) -> None:
         from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import, and not needed to predict

@@ -34,7 +34,7 @@ class Ensemble(EnergyBaseline, Generic[Network]):
     processes: int = 0  # 0: one for each member, as far as there are cores
 
     def __post_init__(self) -> None:
-        self._require_positive("members", "epochs", "learning_rate")
+        self.require_positive("members", "epochs", "learning_rate")
 
     @abstractmethod
     def network(self) -> Network:

@@ -20,7 +20,6 @@ from caloarena.baselines.networks import autocast, has_bfloat16
 from caloarena.data.energy.corruptions import corrupt, layer_failures
 from caloarena.data.energy.showers import Showers
 from caloarena.scorer.energy.scenarios import mask_only
-from caloarena.scorer.errors import InputError
 
 REPORT_BATCH, REPORT_EVENTS = 2048, 102_680
 
@@ -37,9 +36,9 @@ class M11(Ensemble[GatedTransformer]):
     mix: ClassVar[Mix] = Mix(clean=0.25, random_dead=0.25, block_dead=0.25, layer=0.25, layers_by_size=True)
 
     def __post_init__(self) -> None:
-        self._require_positive("members", "epochs", "learning_rate", "check_every", "patience")
-        if self.batch_size < 0 or not self.weight_decay >= 0:
-            raise InputError("The settings batch_size and weight_decay cannot be negative.")
+        super().__post_init__()
+        self.require_positive("check_every", "patience")
+        self.require_positive("batch_size", "weight_decay", or_zero=True)
 
     def network(self) -> GatedTransformer:
         return GatedTransformer(self.geometry)

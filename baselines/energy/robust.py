@@ -51,7 +51,8 @@ class Robust(Ensemble[RingNetwork]):
     depth: int = 2
 
     def __post_init__(self) -> None:
-        self._require_positive("members", "epochs", "learning_rate", "batch_size", "width", "depth")
+        super().__post_init__()
+        self.require_positive("batch_size", "width", "depth")
 
     def network(self) -> RingNetwork:
         shower = torch.ones(1, self.geometry.voxels)

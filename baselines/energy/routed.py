@@ -53,9 +53,10 @@ class Routed(EnergyBaseline):
     def _experts(self) -> tuple[Estimator, Estimator]:
         estimators = []
         for name, kind in EXPERTS.items():
-            expert = kind(members=self.members, device=self.device, weights=part(self.weights, name))
             if self.shipped_experts:
                 expert = cast(M11, get_entry(name).load(device=self.device))
+            else:
+                expert = kind(members=self.members, device=self.device, weights=part(self.weights, name))
             if expert.geometry != self.geometry:
                 raise InputError("The shipped experts are for the pion geometry. Set shipped_experts=false.")
             estimators.append(expert.estimator())

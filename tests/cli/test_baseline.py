@@ -43,6 +43,7 @@ def test_without_an_extra_there_is_a_hint(monkeypatch):
     listed = {row["name"]: row for row in json.loads(run("baseline", "list", "--json").stdout)}
     assert (listed["antikt"]["available"], listed["kmeans"]["available"]) == (False, True)
     assert "pip install" in listed["antikt"]["hint"]
+    assert run("baseline", "list").stderr.count("pip install") == 1
     assert listed["antikt"]["hint"] in run("baseline", "predict", "antikt", "hits.csv", "--out", "s.csv").stderr
 
 
@@ -73,6 +74,7 @@ def test_a_larger_radius_trades_homogeneity_for_completeness(tmp_path):
     ("arguments", "message"),
     [
         ("kmean", "There is no baseline 'kmean'"),
+        ("sum", "a baseline for the energy task"),
         ("kmeans --set kk=3", "has no setting 'kk'"),
         ("kmeans --set k=many", "whole number"),
         ("kmeans --set k=0", "must be positive"),

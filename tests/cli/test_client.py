@@ -89,6 +89,7 @@ def test_a_student_goes_from_invitation_to_leaderboard(server, toy_bundle, tmp_p
     assert "invitation" in run("join", "invited", status=1).stderr
     joined = run("join", "invited", "--invite", link)
     assert server.api("GET", "/competitions/invited", student["token"]).json()["rules"].split("\n")[0] in joined.stderr
+    assert "accepted the rules of invited" in run("join", link).stderr
     assert {"slug": "invited", "joined": True}.items() <= as_json("list")["competitions"][-1].items()
 
     assert "invited/test.parquet" in run("download", "invited").stdout.split()
