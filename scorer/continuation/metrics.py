@@ -1,5 +1,9 @@
 """Triplet accuracy and top-1 retrieval of pair scores, averaged over particles within each event."""
 
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,12 +20,37 @@ RETRIEVAL = {
 METRICS = ("triplet_accuracy", *RETRIEVAL)
 
 
+@dataclass(frozen=True)
+class Credits:
+    """What each hit earns as an anchor."""
+
+    answers: Answers
+    triplet: Floats  # the `credit` of its triplet, or 0 where it has none
+    top1: Floats  # the share of its best-scored candidates that are right
+
+    @classmethod
+    def of(cls, answers: Answers, scores: Floats) -> Self:
+        triplet, top1 = np.zeros((2, len(answers.reach)))
+
+        def work(first: int, last: int) -> None:
+            _top1(answers.pairs.starts, answers.same, scores, top1, first, last)
+            own = slice(*(bisect_left(answers.triplets[:, 0], hit) for hit in (first, last)))
+            anchor, positive, negative = answers.triplets[own].T
+            triplet[anchor] = credit(scores[positive], scores[negative])
+
+        in_parallel(work, len(top1))
+        return cls(answers, triplet, top1)
+
+    def event_metrics(self) -> dict[str, Floats]:
+        answers = self.answers
+        accuracy = event_means(answers, self.triplet, answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS)
+        retrieval = {name: event_means(answers, self.top1, answers.reach >= step) for name, step in RETRIEVAL.items()}
+        return {"triplet_accuracy": accuracy} | retrieval
+
+
 def event_metrics(answers: Answers, scores: Floats) -> dict[str, Floats]:
     """Return each of `METRICS` per event: NaN where an event has no anchor that the metric counts."""
-    top1 = top1_credit(answers, scores)
-    retrieval = {name: event_means(answers, top1, answers.reach >= reach) for name, reach in RETRIEVAL.items()}
-    in_triplet = answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS
-    return {"triplet_accuracy": event_means(answers, triplet_credit(answers, scores), in_triplet)} | retrieval
+    return Credits.of(answers, scores).event_metrics()
 
 
 def distance_metrics(hits: Hits, answers: Answers) -> Floats:
@@ -32,21 +61,6 @@ def distance_metrics(hits: Hits, answers: Answers) -> Floats:
 def credit(positive: Floats, negative: Floats) -> Floats:
     """Give 1 where the positive scores above the negative, a half for a tie, and otherwise 0."""
     credits: Floats = (positive > negative) + 0.5 * (positive == negative)
-    return credits
-
-
-def triplet_credit(answers: Answers, scores: Floats) -> Floats:
-    """Return each hit's credit for its triplet, or 0 where it has none."""
-    anchor, positive, negative = answers.triplets.T
-    credits = np.zeros(len(answers.reach))
-    credits[anchor] = credit(scores[positive], scores[negative])
-    return credits
-
-
-def top1_credit(answers: Answers, scores: Floats) -> Floats:
-    """Return the share of each hit's best-scored candidates that are right."""
-    credits = np.zeros(len(answers.reach))
-    in_parallel(lambda *part: _top1(answers.pairs.starts, answers.same, scores, credits, *part), len(credits))
     return credits
 
 

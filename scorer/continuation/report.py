@@ -13,7 +13,7 @@ from caloarena.scorer.comparison import agreement_matrix, failure_map, times_rig
 from caloarena.scorer.continuation import calibration
 from caloarena.scorer.continuation.answers import Answers, Reach
 from caloarena.scorer.continuation.hits import Floats, Hits, Indices
-from caloarena.scorer.continuation.metrics import binned_event_means, credit, event_metrics, top1_credit, triplet_credit
+from caloarena.scorer.continuation.metrics import Credits, binned_event_means, credit
 from caloarena.scorer.continuation.task import ContinuationTask
 from caloarena.scorer.figures import MIN_EVENTS_PER_BIN, Cell, EventDisplay, Figure
 from caloarena.scorer.jit import in_parallel
@@ -29,45 +29,46 @@ _COVERAGE = {
 
 
 def figures(
-    hits: Hits, answers: Answers, events: Indices, scores: Floats, by_distance: Floats, *, submitted: bool
+    hits: Hits, credits: Credits, by_distance: Floats, events: Indices, submitted: Floats | None
 ) -> list[Figure]:
-    """Report on these events. `submitted` says that the scores are the participant's own, and not a ranker's."""
+    """Report on these events. `submitted` holds the pairs' scores if they are the participant's own, not a ranker's."""
     if len(events) < MIN_EVENTS_PER_BIN:
         return []
-    credits = {
-        "Triplet accuracy": (triplet_credit(answers, scores), answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS),
-        "Top-1, competing candidates": (top1_credit(answers, scores), answers.reach >= Reach.COMPETING_CANDIDATES),
+    answers = credits.answers
+    series = {
+        "Triplet accuracy": (credits.triplet, answers.reach == Reach.DISTANCE_MATCHED_TRIPLETS),
+        "Top-1, competing candidates": (credits.top1, answers.reach >= Reach.COMPETING_CANDIDATES),
     }
 
     def breakdown(title: str, axis: str, value: Floats, *, log_x: bool = False) -> Figure:
         levels = np.unique(value)
         bins = np.searchsorted(levels, value).astype(np.int32)
-        means = [binned_event_means(answers, *own, bins, len(levels))[events] for own in credits.values()]
-        columns: dict[str, list[Cell]] = {axis: [], **{name: [] for name in credits}}
+        means = [binned_event_means(answers, *own, bins, len(levels))[events] for own in series.values()]
+        columns: dict[str, list[Cell]] = {axis: [], **{name: [] for name in series}}
         for place, level in enumerate(levels.tolist()):
             row = [_mean(own[:, place]) for own in means]
             if any(cell is not None for cell in row):
                 for column, cell in zip(columns.values(), [level, *row], strict=True):
                     column.append(cell)
         note = "Chance is 0.5 for triplets."
-        return Figure(title, "line", columns, note, x=axis, y=tuple(credits), y_label="Accuracy", log_x=log_x)
+        return Figure(title, "line", columns, note, x=axis, y=tuple(series), y_label="Accuracy", log_x=log_x)
 
     octave = np.floor(np.log2(np.clip(hits.columns["E"].astype(np.float64), 2.0**-20, 2.0**20)))
     found = [
-        _accuracy(event_metrics(answers, scores), by_distance, events),
+        _accuracy(credits.event_metrics(), by_distance, events),
         breakdown("Accuracy by layer", "Anchor's layer", hits.columns["iz"]),
         breakdown("Accuracy by hit energy", "Anchor's energy, lower bin edge (GeV)", 2**octave, log_x=True),
         _coverage(answers, events),
     ]
-    if submitted and calibration.are_probabilities(scores):
-        found += _confidence(answers, events, scores)
+    if submitted is not None and calibration.are_probabilities(submitted):
+        found += _confidence(answers, events, submitted)
     return [figure for figure in found if any(figure.columns.values())]
 
 
-def display(hits: Hits, answers: Answers, event: int, scores: Floats) -> EventDisplay:
+def display(hits: Hits, credits: Credits, event: int) -> EventDisplay:
     """Colour an event's hits by whether their best-scored candidate is right."""
-    own = slice(answers.offsets[event], answers.offsets[event + 1])
-    top1, reachable = top1_credit(answers, scores)[own], answers.reach[own] >= Reach.POSITIVE_IN_CANDIDATES
+    own = slice(*credits.answers.offsets[event : event + 2])
+    top1, reachable = credits.top1[own], credits.answers.reach[own] >= Reach.POSITIVE_IN_CANDIDATES
     group = np.select([~reachable, top1 == 1, top1 == 0], ["no continuation", "right", "wrong"], "tied")
     x, y, z = (hits.columns[name][own].tolist() for name in ("posx", "posy", "posz"))
     title = f"Event {hits.columns['event'][own.start]}: is each hit's best candidate right?"
@@ -116,25 +117,23 @@ def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figur
     if len(events) < MIN_EVENTS_PER_BIN:
         return []
 
-    def judge(event: int) -> tuple[Indices, Floats, float, float]:
+    def tally(event: int) -> calibration.Tally:
         own = slice(pair_offsets[event], pair_offsets[event + 1])
-        same, probability = answers.same[own], scores[own]
-        counts, _, observed = calibration.reliability(same, probability)
-        right = np.rint(counts * np.nan_to_num(observed))
-        return counts, right, calibration.log_loss(same, probability), calibration.brier_score(same, probability)
+        return calibration.tally(answers.same[own], scores[own])
 
-    parts = in_parallel(lambda start, stop: [judge(event) for event in events[start:stop]], len(events))
-    counts, right, log_loss, brier = map(np.array, zip(*chain.from_iterable(parts), strict=True))
-    shown = np.count_nonzero(counts, axis=0) >= MIN_EVENTS_PER_BIN
+    parts = in_parallel(lambda start, stop: [tally(event) for event in events[start:stop]], len(events))
+    by_event = list(chain.from_iterable(parts))
+    total = calibration.Tally(*np.sum(by_event, axis=0))
+    shown = np.count_nonzero([own.pairs for own in by_event], axis=0) >= MIN_EVENTS_PER_BIN
     centres = calibration.BIN_CENTRES[shown].tolist()
     curve: dict[str, list[Cell]] = {
         "Submitted probability": centres,
-        "Observed": (right.sum(axis=0)[shown] / counts.sum(axis=0)[shown]).round(2).tolist(),
+        "Observed": (total.right[shown] / total.pairs[shown]).round(2).tolist(),
         "Calibrated": centres,
     }
     losses: dict[str, list[Cell]] = {
-        name: [round(float(np.average(values, weights=counts.sum(axis=1))), _DIGITS)]
-        for name, values in (("Log loss", log_loss), ("Brier score", brier))
+        "Log loss": [round(total.mean(total.log_loss), _DIGITS)],
+        "Brier score": [round(total.mean(total.squared_error), _DIGITS)],
     }
     return [
         Figure("Probabilities", "table", losses, "Over all candidate pairs, since every score lies between 0 and 1."),

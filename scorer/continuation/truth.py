@@ -14,7 +14,7 @@ from caloarena.scorer.continuation import report
 from caloarena.scorer.continuation.answers import Answers, make_answers
 from caloarena.scorer.continuation.frames import labelled_pairs
 from caloarena.scorer.continuation.hits import Floats, Hits, Indices
-from caloarena.scorer.continuation.metrics import distance_metrics, event_metrics
+from caloarena.scorer.continuation.metrics import Credits, distance_metrics
 from caloarena.scorer.continuation.ranker import FitError, fit_ranker
 from caloarena.scorer.continuation.rules import Rules
 from caloarena.scorer.continuation.storage import TruthWriter, read_truth
@@ -37,13 +37,12 @@ class Role(IntEnum):
 
 
 class _Scored(pl.DataFrame):
-    """A submission that has been read: the one column `score`, in the order of the pairs."""
+    """A submission that has been read. It is a table only so that it can stand in for one."""
 
-    ranker_c: float | None = None  # the C that was chosen, for embeddings
-
-    @property
-    def scores(self) -> Floats:
-        return self["score"].to_numpy()
+    def __init__(self, answers: Answers, scores: Floats, ranker_c: float | None = None) -> None:
+        super().__init__()
+        self.scores, self.credits = scores, Credits.of(answers, scores)
+        self.ranker_c = ranker_c  # the C that was chosen, for embeddings
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class ContinuationTruth(Truth):
         if isinstance(submission, _Scored):
             return submission
         if not holds_embeddings(submission):
-            return _Scored({"score": read_scores(submission, self.pair_ids)})
+            return _Scored(self.answers, read_scores(submission, self.pair_ids))
         if not len(self.events(Role.FIT)):
             raise SubmissionError("This test set is too small to fit a ranker on embeddings. Submit pairID and score.")
         embeddings = read_embeddings(submission, self.hit_ids)
@@ -84,14 +83,12 @@ class ContinuationTruth(Truth):
             ranker = fit_ranker(embeddings, self.answers, self.events(Role.FIT), self.events(Role.VALIDATION))
         except FitError as error:
             raise SubmissionError(str(error)) from None
-        read = _Scored({"score": ranker.score(embeddings, self.answers.pairs)})
-        read.ranker_c = ranker.c
-        return read
+        return _Scored(self.answers, ranker.score(embeddings, self.answers.pairs), ranker.c)
 
     def statistics(self, submission: Table) -> pl.DataFrame:
         read = self.read_once(submission)
         scored = self.events(Role.PUBLIC, Role.PRIVATE)
-        metrics = {name: values[scored] for name, values in event_metrics(self.answers, read.scores).items()}
+        metrics = {name: values[scored] for name, values in read.credits.event_metrics().items()}
         split = np.where(self.roles[scored] == Role.PUBLIC, "public", "private")
         statistics = pl.DataFrame({"split": split.tolist()} | metrics, nan_to_null=True)
         return statistics if read.ranker_c is None else statistics.with_columns(ranker_c=read.ranker_c)
@@ -117,15 +114,14 @@ class ContinuationTruth(Truth):
 
     def report(self, submission: Table, split: Split) -> list[Figure]:
         roles = {"public": [Role.PUBLIC], "private": [Role.PRIVATE], "all": [Role.PUBLIC, Role.PRIVATE]}[split]
-        read, events = self.read_once(submission), self.events(*roles)
-        return report.figures(
-            self.hits, self.answers, events, read.scores, self.by_distance, submitted=read.ranker_c is None
-        )
+        read = self.read_once(submission)
+        submitted = read.scores if read.ranker_c is None else None
+        return report.figures(self.hits, read.credits, self.by_distance, self.events(*roles), submitted)
 
     def display(self, submission: Table, event: int) -> EventDisplay | None:
         if not 0 <= event < self.answers.event_count:
             return None
-        return report.display(self.hits, self.answers, event, self.read_once(submission).scores)
+        return report.display(self.hits, self.read_once(submission).credits, event)
 
     def compare(self, submissions: Mapping[str, Table]) -> list[Figure]:
         scores = ((team, self.read_once(submission).scores) for team, submission in submissions.items())
