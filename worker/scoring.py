@@ -37,8 +37,7 @@ def score(claim: Claim) -> None:
             return
         db.session.add(result)
         submission.status = "scored"
-        if not jobs.postpone_boards(competition):
-            rebuild_boards(round_)
+        rebuild_boards(round_)
         jobs.enqueue("report", competition, submission=submission, scoring=round_.scoring)
         if round_.pending_scoring:
             jobs.enqueue("rescore", competition, submission=submission, scoring=round_.pending_scoring)

@@ -7,10 +7,10 @@ from sqlalchemy import select
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.models import Job, Round, Team
+from caloarena.app.models import Job, Round
 from caloarena.app.rules import boards, jobs
 from caloarena.app.rules.changes import Actor, organize
-from caloarena.app.rules.ranking import candidates_by_team
+from caloarena.app.rules.ranking import counting_submissions
 from caloarena.scorer.figures import Cell, Figure
 
 
@@ -28,33 +28,33 @@ def latest_comparison(round_: Round) -> Job | None:
 
 
 def figures_of(round_: Round) -> list[dict[str, Any]]:
-    own = [_best_over_time(round_), *([_public_against_private(round_)] if round_.is_revealed else [])]
+    own, board = [_best_over_time(round_)], boards.standing_board(round_).content
+    if board["split"] == "private":
+        own.append(_public_against_private(board["entries"]))
     job = latest_comparison(round_)
     compared = job.result["figures"] if job and job.result else []
     return [asdict(figure) for figure in own if any(figure.columns.values())] + list(compared)
 
 
 def _best_over_time(round_: Round) -> Figure:
-    ranked = select(Team.id, Team.name).where(Team.competition_id == round_.competition_id, ~Team.is_benchmark)
-    names = dict(db.session.execute(ranked).all())
-    entered = (each for own in candidates_by_team(round_).values() for each in own if each.team_id in names)
+    rows = counting_submissions(round_).c
+    entered = select(rows.created_at, rows.public, rows.name).where(~rows.is_benchmark).order_by(rows.created_at)
     sign = 1 if round_.scoring.better == "higher" else -1
     times, scores, teams = list[Cell](), list[Cell](), list[Cell]()
     best = None
-    for candidate in sorted(entered, key=lambda candidate: candidate.created_at):
-        if candidate.public is not None and (best is None or sign * candidate.public > sign * best):
-            best = candidate.public
-            times.append(clock.iso(candidate.created_at))
-            scores.append(best)
-            teams.append(names[candidate.team_id])
+    for sent, score, team in db.session.execute(entered):
+        if best is None or sign * score > sign * best:
+            best = score
+            times.append(clock.iso(sent))
+            scores.append(score)
+            teams.append(team)
     columns = {"Time (UTC)": times, "Best public score": scores, "Team": teams}
     note = "Each point is a submission that took the lead."
     return Figure("The best score over time", "line", columns, note, x="Time (UTC)", y=("Best public score",))
 
 
-def _public_against_private(round_: Round) -> Figure:
-    entries = [entry for entry in boards.board_of(round_, "private").content["entries"] if entry["rank"]]
+def _public_against_private(entries: list[dict[str, Any]]) -> Figure:
     fields = {"Team": "team", "Public rank": "public_rank", "Private rank": "rank"}
-    columns = {label: [entry[field] for entry in entries] for label, field in fields.items()}
+    columns = {label: [entry[field] for entry in entries if entry["rank"]] for label, field in fields.items()}
     note = "Teams above the diagonal lost places at the reveal."
     return Figure("Public against private rank", "scatter", columns, note, x="Public rank", y=("Private rank",))

@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from caloarena.app.database import db
 from caloarena.app.models import Board, Round
+from caloarena.app.rules.errors import NotReadyError
 from caloarena.app.rules.results import require_split, visible_splits
 
 
@@ -35,7 +36,9 @@ _latest: dict[tuple[int, str], Snapshot] = {}
 
 def board_of(round_: Round, split: str = "public") -> Snapshot:
     require_split(round_, split)
-    revision = db.session.scalars(select(Board.revision).filter_by(round_id=round_.id, split=split)).one()
+    revision = db.session.scalars(select(Board.revision).filter_by(round_id=round_.id, split=split)).first()
+    if revision is None:
+        raise NotReadyError("A worker has yet to build the private leaderboard. Try again in a moment.")
     snapshot = _latest.get((round_.id, split))
     if snapshot is None or snapshot.revision != revision:
         row = db.session.execute(select(Board.revision, Board.body).filter_by(round_id=round_.id, split=split)).one()
@@ -44,5 +47,8 @@ def board_of(round_: Round, split: str = "public") -> Snapshot:
 
 
 def standing_board(round_: Round) -> Snapshot:
-    """Return the private board once it is revealed, and the public one until then."""
-    return board_of(round_, visible_splits(round_)[-1])
+    """Return the private board once it is revealed and built, and the public one until then."""
+    try:
+        return board_of(round_, visible_splits(round_)[-1])
+    except NotReadyError:
+        return board_of(round_)

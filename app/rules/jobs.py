@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from caloarena.app import clock, doorbell
 from caloarena.app.database import db
-from caloarena.app.models import Competition, Job, Scoring, Submission, Team
+from caloarena.app.models import Competition, Job, Scoring, Submission
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,6 @@ UNFINISHED = ("queued", "running")
 
 # A team's second waiting file stands this much further back in the queue, its third twice as much, and so on.
 _TURN = timedelta(minutes=1)
-
-# With more teams than this, rebuilding the boards takes longer than scoring a small file, and holds the lock.
-MANY_TEAMS = 200
-SCORES_PER_REBUILD = 10
 
 
 def enqueue(
@@ -77,22 +73,6 @@ def refresh_boards(competition: Competition) -> None:
 def has_unfinished(kind: str, submission: Submission) -> bool:
     query = select(Job.id).filter_by(kind=kind, submission_id=submission.id).where(Job.status.in_(UNFINISHED))
     return db.session.scalar(query.limit(1)) is not None
-
-
-def postpone_boards(competition: Competition) -> bool:
-    """Where a large competition has a queue, let one job rebuild the boards after the next few scores, and say so.
-
-    The caller holds the lock, so a job that still waits will see what the caller commits.
-    """
-    waiting = select(Job.due_at).filter_by(competition_id=competition.id, status="queued").order_by(Job.due_at)
-    next_scores = db.session.scalars(waiting.filter_by(kind="score").limit(SCORES_PER_REBUILD)).all()
-    teams = select(func.count()).where(Team.competition_id == competition.id)
-    if not next_scores or db.session.scalars(teams).one() <= MANY_TEAMS:
-        return False
-    if db.session.scalar(waiting.filter_by(kind="board").limit(1)) is None:
-        job = enqueue("board", competition)
-        job.priority, job.due_at = KINDS["score"].priority, min(next_scores[-1], clock.now())
-    return True
 
 
 def _waiting_files(team_id: int) -> int:

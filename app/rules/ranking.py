@@ -1,173 +1,144 @@
-"""Rank the teams, and say which ranks differ."""
+"""Rank the teams, and store the boards."""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any, NamedTuple
+from datetime import timedelta
+from typing import Any
 
-from sqlalchemy import case, func, or_, select, true
+from sqlalchemy import ColumnElement, Subquery, delete, exists, func, or_, select
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.models import Board, Member, Round, Score, Submission, Team, User
-from caloarena.scorer.task import get_task
+from caloarena.app.models import Board, Job, Member, Round, Score, Submission, Team, User
+from caloarena.app.rules import jobs
+from caloarena.app.rules.changes import lock
+from caloarena.app.rules.measures import Entry, measure, secondary_metrics
+
+# Nobody can see a private board before the reveal, so there is none until shortly before.
+_HEAD_START = timedelta(minutes=1)
 
 
-class Candidate(NamedTuple):
-    """A submission that can count."""
+def rebuild_boards(round_: Round) -> None:
+    """Write a round's boards from its active scoring. The caller holds the competition's lock and commits."""
+    public = _entries(round_, "public", counting_submissions(round_))
+    measure(round_, "public", public, _stored_public_entries(round_))
+    _store(round_, "public", public)
+    if round_.reveals_at is None or round_.reveals_at > clock.now() + _HEAD_START:
+        db.session.execute(delete(Board).filter_by(round_id=round_.id, split="private"))  # the reveal may have moved
+        return
 
-    id: int
-    team_id: int
-    created_at: datetime
-    is_final: bool
-    public: float | None
-    private: float | None
-    team_total: int
-    place: int
+    private = _entries(round_, "private", _finals(round_))
+    public_ranks = {entry["team_id"]: entry["rank"] for entry in public}
+    for entry in private:
+        before = public_ranks[entry["team_id"]]
+        entry.update(rank_range=None, public_rank=before, rank_change=entry["rank"] and before - entry["rank"])
+    measure(round_, "private", private)
+    _store(round_, "private", private)
 
 
-def candidates_by_team(round_: Round, *, best: int | None = None) -> dict[int, list[Candidate]]:
-    """List each team's scored, timely submissions, best public score first; with `best`, so many and its picks."""
-    order = Score.public.desc() if round_.scoring.better == "higher" else Score.public.asc()
-    place = func.row_number().over(partition_by=Team.id, order_by=(order, Submission.created_at, Submission.id))
+def rebuild_at_once(round_: Round) -> None:
+    """Rebuild the boards in this process, for a command after which they must be current."""
+    lock(round_.competition)
+    rebuild_boards(round_)
+    db.session.commit()
+
+
+def prepare_reveals() -> None:
+    """Have workers build the private boards whose time has come. After a failure, that waits for a while."""
+    now = clock.now()
+    is_built = exists().where(Board.round_id == Round.id, Board.split == "private")
+    in_hand = or_(Job.status.in_(jobs.UNFINISHED), (Job.status == "failed") & (Job.finished_at > now - _HEAD_START))
+    is_asked_for = exists().where(Job.competition_id == Round.competition_id, Job.kind == "board", in_hand)
+    due = select(Round).where(Round.reveals_at <= now + _HEAD_START, ~is_built, ~is_asked_for)
+    for round_ in db.session.scalars(due).all():
+        jobs.refresh_boards(round_.competition)
+        db.session.commit()
+
+
+def counting_submissions(round_: Round) -> Subquery:
+    """Select the scored, timely submissions of the teams that are not disqualified."""
     facts = Submission.id, Submission.team_id, Submission.created_at, Submission.is_final, Score.public, Score.private
     query = (
-        select(*facts, func.count().over(partition_by=Team.id), place.label("place"))
+        select(*facts, Team.name, Team.is_benchmark, func.count().over(partition_by=Team.id).label("team_total"))
         .join(Score, Score.submission_id == Submission.id)
         .join(Team, Team.id == Submission.team_id)
         .where(Score.scoring_id == round_.scoring.id, Score.public.is_not(None), Team.disqualified_for.is_(None))
     )
     if round_.closes_at is not None:
         query = query.where(or_(Submission.created_at < round_.closes_at, Team.is_benchmark))
-    placed = query.subquery()
-    wanted = select(placed).where(true() if best is None else or_(placed.c.place <= best, placed.c.is_final))
-    by_team = defaultdict(list)
-    for row in db.session.execute(wanted.order_by(placed.c.place)):
-        by_team[row.team_id].append(Candidate(*row))
-    return by_team
+    return query.subquery()
 
 
-def finals_among(candidates: Sequence[Candidate], slots: int) -> list[Candidate]:
-    """Return a team's picks, with its best public scores in the slots left empty."""
-    return sorted(candidates, key=lambda candidate: not candidate.is_final)[:slots]
+def _best_first(round_: Round, split: str, rows: Subquery) -> list[ColumnElement[Any]]:
+    """Order by score. Of equal scores, the earlier submission wins."""
+    score = rows.c[split].desc() if round_.scoring.better == "higher" else rows.c[split].asc()
+    return [score.nulls_last(), rows.c.created_at, rows.c.id]
 
 
-def rebuild_boards(round_: Round) -> None:
-    """Write both boards from the active scoring. The caller holds the competition's lock and commits."""
-    by_team = candidates_by_team(round_, best=round_.competition.final_count)
-    teams = _describe_teams(round_)
-    public = _entries(round_, "public", [candidates[0] for candidates in by_team.values()], teams)
-    finals = (finals_among(candidates, round_.competition.final_count) for candidates in by_team.values())
-    counted = [best for picks in finals for best in _ordered(picks, round_, "private")[:1]]
-    private = _entries(round_, "private", counted, teams)
-    public_ranks = {entry["team_id"]: entry["rank"] for entry in public}
-    for entry in private:
-        entry["public_rank"] = public_ranks[entry["team_id"]]
-        entry["rank_change"] = entry["rank"] and entry["public_rank"] - entry["rank"]
-    _store(round_, "public", public)
-    _store(round_, "private", private)
+def _first_of_each_team(rows: Subquery, order: list[ColumnElement[Any]], count: int) -> Subquery:
+    place = func.row_number().over(partition_by=rows.c.team_id, order_by=order)
+    placed = select(rows, place.label("place")).subquery()
+    return select(*(placed.c[column.key] for column in rows.c)).where(placed.c.place <= count).subquery()
 
 
-def _ordered(candidates: Sequence[Candidate], round_: Round, split: str) -> list[Candidate]:
-    """Sort from best to worst. Of equal scores, the earlier submission wins."""
-    sign = -1 if round_.scoring.better == "higher" else 1
-    scored = (candidate for candidate in candidates if getattr(candidate, split) is not None)
-    return sorted(scored, key=lambda candidate: (sign * getattr(candidate, split), candidate.created_at, candidate.id))
+def _finals(round_: Round) -> Subquery:
+    """Select each team's picks, with its best public scores in the slots left empty."""
+    rows = counting_submissions(round_)
+    order = [rows.c.is_final.desc(), *_best_first(round_, "public", rows)]
+    return _first_of_each_team(rows, order, round_.competition.final_count)
 
 
-def _describe_teams(round_: Round) -> dict[int, dict[str, Any]]:
-    rows = db.session.execute(
-        select(Team.id, Team.name, Team.is_benchmark, User.name)
-        .outerjoin(Member, Member.team_id == Team.id)
-        .outerjoin(User, User.id == Member.user_id)
-        .where(Team.competition_id == round_.competition_id)
-        .order_by(User.name_key)
-    )
-    teams: dict[int, dict[str, Any]] = {}
-    for team_id, name, is_benchmark, member in rows:
-        facts = {"team": name, "team_id": team_id, "benchmark": is_benchmark, "members": []}
-        team = teams.setdefault(team_id, facts)
-        if member is not None:
-            team["members"].append(member)
-    return teams
-
-
-def _entries(
-    round_: Round, split: str, counted: Sequence[Candidate], teams: dict[int, dict[str, Any]]
-) -> list[dict[str, Any]]:
-    counted = _ordered(counted, round_, split)
-    # Teams' notes are their own. One that no user wrote describes a benchmark.
-    description = case((Submission.user_id.is_(None), Submission.note)).label("description")
-    query = (
-        select(Submission.id, description, Score.summary, getattr(Score, f"{split}_replicates").label("draws"))
-        .join(Score, Score.submission_id == Submission.id)
-        .where(Score.scoring_id == round_.scoring.id, Submission.id.in_([candidate.id for candidate in counted]))
-    )
-    details = {row.id: row for row in db.session.execute(query)}
-    names = [metric["name"] for metric in _secondary_metrics(round_)]
-    entries, rank = [], 0
-    for candidate in counted:
-        team = teams[candidate.team_id]
-        rank += not team["benchmark"]
+def _entries(round_: Round, split: str, candidates: Subquery) -> list[Entry]:
+    """Rank each team's best candidate. `measure` fills in what is None here."""
+    best = _first_of_each_team(candidates, _best_first(round_, split, candidates), 1)
+    query = select(best).where(best.c[split].is_not(None)).order_by(*_best_first(round_, split, best))
+    members, entries, rank = _members_by_team(round_), [], 0
+    for row in db.session.execute(query).mappings():
+        rank += not row["is_benchmark"]
         entries.append(
             {
-                "rank": None if team["benchmark"] else rank,
-                **team,
-                "description": details[candidate.id].description or None,
-                "submissions": candidate.team_total,
-                "score": getattr(candidate, split),
+                "rank": None if row["is_benchmark"] else rank,
+                "team": row["name"],
+                "team_id": row["team_id"],
+                "benchmark": row["is_benchmark"],
+                "members": members[row["team_id"]],
+                "description": None,
+                "submissions": row["team_total"],
+                "score": row[split],
                 "interval": None,
                 "tied_with_leader": None,
-                **({"rank_range": None} if split == "private" else {}),
-                "metrics": {name: _brief(details[candidate.id].summary[split].get(name)) for name in names},
-                "submission_id": candidate.id,
-                "submitted_at": clock.iso(candidate.created_at),
+                "metrics": None,
+                "submission_id": row["id"],
+                "submitted_at": clock.iso(row["created_at"]),
             }
         )
-    draws = [details[candidate.id].draws for candidate in counted]
-    if draws and all(draws):
-        _add_uncertainty(entries, draws, round_.scoring.better)
     return entries
 
 
-def _brief(figure: float | None) -> float | None:
-    """Drop digits that mean nothing from a figure that ranks nobody. The board is sent very often."""
-    return figure and float(f"{figure:.7g}")
+def _members_by_team(round_: Round) -> dict[int, list[str]]:
+    query = select(Member.team_id, User.name).join(User).where(Member.competition_id == round_.competition_id)
+    members = defaultdict(list)
+    for team_id, name in db.session.execute(query.order_by(User.name_key)):
+        members[team_id].append(name)
+    return members
 
 
-def _add_uncertainty(entries: list[dict[str, Any]], draws: list[bytes], better: str) -> None:
-    """Compare each entry with the leading team, on replicates that all come from the same resampled events."""
-    import numpy as np  # only workers get here
-
-    from caloarena.scorer.standings import intervals, rank_ranges, tied_with
-
-    replicates = np.frombuffer(b"".join(draws), "<f8").reshape(len(entries), -1)
-    ranked = [index for index, entry in enumerate(entries) if entry["rank"]]
-    ties = tied_with(replicates, ranked[0] if ranked else 0)
-    for entry, interval, tied in zip(entries, intervals(replicates).tolist(), ties.tolist(), strict=True):
-        entry["interval"], entry["tied_with_leader"] = interval, tied
-    if ranked and "rank_range" in entries[0]:
-        ranges = rank_ranges(replicates[ranked], higher_is_better=better == "higher").tolist()
-        for index, (best, worst) in zip(ranked, ranges, strict=True):
-            entries[index]["rank_range"] = [min(best, entries[index]["rank"]), max(worst, entries[index]["rank"])]
+def _stored_public_entries(round_: Round) -> list[Entry]:
+    """Return the public board as it stands, unless it shows another scoring."""
+    body = db.session.scalar(select(Board.body).filter_by(round_id=round_.id, split="public"))
+    board = json.loads(body or "{}")
+    return board["entries"] if board.get("scoring_version") == round_.scoring.version else []
 
 
-def _secondary_metrics(round_: Round) -> list[dict[str, Any]]:
-    ranking = None if round_.scoring.custom_metric_id else round_.scoring.metric
-    others = (metric for metric in get_task(round_.task).metrics if metric.name != ranking)
-    return [{"name": metric.name, "label": metric.label, "better": metric.better} for metric in others]
-
-
-def _store(round_: Round, split: str, entries: list[dict[str, Any]]) -> None:
+def _store(round_: Round, split: str, entries: list[Entry]) -> None:
     scoring = round_.scoring
     content = {
         "round": round_.number,
         "split": split,
         "scoring_version": scoring.version,
         "metric": {"name": scoring.metric, "label": scoring.label, "better": scoring.better},
-        "secondary_metrics": _secondary_metrics(round_),
+        "secondary_metrics": secondary_metrics(round_),
         "entries": entries,
     }
     body = json.dumps(content, separators=(",", ":"), allow_nan=False).encode()

@@ -136,6 +136,7 @@ def test_private_scores_come_with_the_reveal(arena, ada):
     public = f"{ada.submission(ref)['public_score']:.5f}"
     assert seen() == (1, public, None)
     organizing.advance(None, competitions.find_competition("school").rounds[0], "reveals_at")
+    arena.work()
     private = f"{ada.submission(ref)['private_score']:.5f}"
     assert seen() == (2, private, private) != (2, public, public)
     assert call(ada, "GetLeaderboard", overridePublic=True).json["submissions"][0]["score"] == public

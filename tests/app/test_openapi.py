@@ -34,6 +34,7 @@ def test_real_replies_have_the_described_fields_and_no_others(arena, revealed):
     arena.work()
     if revealed:
         organizing.advance(None, competitions.find_competition("school").rounds[0], "reveals_at")
+        arena.work()
 
     description = ada.api("GET", "/openapi.json").json
     schema = schemathesis.openapi.from_dict(description)

@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, select
 
 from caloarena.app.database import db
 from caloarena.app.models import Job, Score, Worker
-from caloarena.app.rules import console, jobs, rescoring
+from caloarena.app.rules import console, rescoring
 from caloarena.app.storage import storage
 from caloarena.worker import leases
 from caloarena.worker.tasks import run_job
@@ -154,14 +154,10 @@ def test_one_team_never_holds_all_of_a_workers_processes(arena, ada):
     assert leases.claim_next("another worker").submission_id == flood[2]
 
 
-def test_a_large_competition_with_a_queue_shares_its_rebuilds(arena, ada, monkeypatch):
-    monkeypatch.setattr(jobs, "MANY_TEAMS", 6)
-    monkeypatch.setattr(jobs, "SCORES_PER_REBUILD", 3)
-    for index in range(7):
+def test_each_score_is_on_the_board_at_once_although_others_wait(arena, ada):
+    for index in range(3):
         arena.person(f"team{index}").join().submit()
-    assert (arena.work(most=4), len(ada.board())) == (["score"] * 4, 0)
-    assert (arena.work(most=1), len(ada.board())) == (["board"], 4)
-    assert (arena.work(most=3), len(ada.board())) == (["score"] * 3, 7)  # the last score waits for nothing
+    assert [(arena.work(most=1), len(ada.board())) for _ in range(3)] == [(["score"], count) for count in (1, 2, 3)]
 
 
 def test_a_rescore_takes_one_process_and_yields_to_new_files(arena, school, ada):
