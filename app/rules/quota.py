@@ -56,9 +56,13 @@ def quota_of(team: Team, user: User | None = None, moment: datetime | None = Non
     return Quota(team.competition.daily_limit + (extra or 0), used, invalid, end, sits_out)
 
 
-def used_in_all(*teams: Team) -> int:
-    """Count the teams' submissions since the start, less those that organizers granted on top of the limit."""
-    ids = [team.id for team in teams]
-    used = db.session.scalar(select(func.count()).where(Submission.team_id.in_(ids), Submission.is_charged))
-    granted = select(func.sum(Grant.amount)).where(Grant.team_id.in_(ids))
-    return (used or 0) - (db.session.scalar(granted) or 0)
+def used_in_all(team: Team) -> int:
+    return db.session.scalars(select(func.count()).where(Submission.team_id == team.id, Submission.is_charged)).one()
+
+
+def extras_used(team: Team) -> int:
+    """Count the submissions that a team made beyond the daily limit, as organizers had granted them."""
+    limit = team.competition.daily_limit
+    granted = db.session.scalars(select(Grant.created_at).filter_by(team_id=team.id))
+    days = [quota_of(team, moment=day) for day in set(map(clock.start_of_day, granted))]
+    return sum(max(0, min(day.used, day.limit) - limit) for day in days)

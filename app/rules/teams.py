@@ -143,7 +143,8 @@ def _check_merge(team: Team, host: Team) -> None:
         raise ConflictError(f"Together you would be {size}, and a team has at most {competition.team_size} members.")
     opened = min((r.opens_at for r in competition.rounds if r.opens_at and r.has_opened), default=clock.now())
     days = (clock.now() - clock.start_of_day(opened)).days + 1
-    if (used := quota.used_in_all(team, host)) > days * competition.daily_limit:
+    used = sum(quota.used_in_all(each) - quota.extras_used(each) for each in (team, host))
+    if used > days * competition.daily_limit:
         raise ConflictError(
             f"Together you have made {used} submissions, and one team could have made only "
             f"{days * competition.daily_limit} by now. Submit less for a day, then try again."

@@ -1,4 +1,5 @@
 import io
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
@@ -133,3 +134,14 @@ def test_a_refused_writeup_leaves_no_file(arena, school, pair):
 def test_a_browsers_line_ends_count_as_one_character(school, pair):
     pair[0].post("/competitions/school/writeup", text="a\r\n" * (writeups.LONGEST_TEXT // 2))
     assert writeups.writeups_of(team_of(pair[0].user, school))[0].text.startswith("a\na\n")
+
+
+@pytest.mark.parametrize(("ada_sends", "bo_sends", "may_merge"), [(2, 2, False), (5, 0, True), (5, 1, False)])
+def test_only_extra_submissions_that_were_used_raise_the_cap_on_a_merge(school, pair, ada_sends, bo_sends, may_merge):
+    ada, bo = pair
+    moderation.grant_submissions(None, team_of(ada.user, school), 10)
+    for person in [ada] * ada_sends + [bo] * bo_sends:
+        person.submit()
+    with nullcontext() if may_merge else pytest.raises(RuleError, match="could have made only 3"):
+        merge(school, ada, bo)
+    assert (team_of(ada.user, school) is team_of(bo.user, school)) == may_merge
