@@ -118,6 +118,8 @@ def insider(arguments: Arguments) -> Arguments:
 def participant(arguments: Arguments) -> Arguments:
     arguments = _with_viewer(required_user(), arguments)
     arguments["viewer"].own_team()
+    if request.method == "POST" and arguments["viewer"].has_stand_in:
+        raise ForbiddenError("A preview changes nothing. To try this, end it and choose Join unranked.")
     return arguments
 
 

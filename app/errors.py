@@ -8,6 +8,7 @@ from flask import Flask, Response, flash, jsonify, make_response, redirect, rend
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm.exc import ObjectDeletedError
 from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge
 
 from caloarena.app.access import is_api_request
@@ -25,6 +26,7 @@ def register(app: Flask) -> None:
     app.register_error_handler(CaloArenaError, _refusal)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(OperationalError, _database_error)
+    app.register_error_handler(ObjectDeletedError, lambda _: _answer(404, "This was deleted just now."))
     app.register_error_handler(OSError, _system_error)
 
 

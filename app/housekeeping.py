@@ -1,6 +1,8 @@
 """Keep the disk and the tables from filling: leftovers, finished jobs, and uploads past their retention."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from sqlalchemy import Connection, and_, delete, or_, select
@@ -67,6 +69,17 @@ def keys_in_use(connection: Connection) -> set[str]:
     sources = select(Job.arguments).where(Job.kind.in_(("prepare", "correct")), Job.status != "done")
     keys.update(arguments["key"] for arguments in connection.scalars(sources))
     return {key for key in keys if key}
+
+
+@contextmanager
+def freeing_files() -> Iterator[None]:
+    """Commit a block that deletes rows, then remove the files that only they referred to. A clone keeps its bundle."""
+    before = keys_in_use(db.session.connection())
+    yield
+    unused = before - keys_in_use(db.session.connection())
+    db.session.commit()
+    for key in unused:
+        storage().delete(key)
 
 
 def orphans() -> list[str]:

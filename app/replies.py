@@ -19,7 +19,7 @@ def competition_summary(competition: Competition, *, joined: bool) -> Reply:
     return {
         "slug": competition.slug,
         "title": competition.title,
-        "url": public_link("competition.overview", slug=competition.slug),
+        "url": public_link(f"/competitions/{competition.slug}"),
         "task": current.task if current else None,
         "closes_at": iso(current.closes_at) if current else None,
         "open": competition.is_open,

@@ -80,9 +80,10 @@ def main(role: str, *descriptors: str) -> None:
 
     configure_logging()
     if role == "web":
+        from caloarena.app.web import with_routes
         from caloarena.app.wsgi import run_web
 
-        run_web(create_app(), int(descriptors[0]))
+        run_web(with_routes(create_app()), int(descriptors[0]))
     else:
         from caloarena.worker.keeper import Keeper
 

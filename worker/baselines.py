@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import select
 
 from caloarena.app.database import db
-from caloarena.app.models import Job, Round
+from caloarena.app.models import Job, Round, Submission, Team
 from caloarena.app.rules import jobs
-from caloarena.app.rules.boards import board_of
 from caloarena.app.rules.competitions import stored_bundle
 from caloarena.app.rules.submissions import Upload, submit_benchmark
 from caloarena.app.storage import storage
@@ -26,22 +25,30 @@ def baseline(claim: Claim) -> None:
     if "name" in arguments:
         _predict(claim, round_, arguments["name"], arguments["summary"])
     else:
-        _queue_all(claim, round_)
+        _queue_all(claim, round_, arguments["only"])
 
 
-def _queue_all(claim: Claim, round_: Round) -> None:
+def _queue_all(claim: Claim, round_: Round, only: list[str]) -> None:
     listed = [each for each in json.loads(_command("list", "--json")) if each["task"] == round_.task]
-    benchmarks = [each for each in listed if each["benchmark"]]
+    wanted = [each for each in listed if (each["name"] in only if only else each["benchmark"])]
+    if not wanted:
+        raise CaloArenaError(f"The task {round_.task} ships no such baseline. Add a benchmark of your own.")
     with finishing(claim) as job:
-        earlier = select(Job.arguments).where(Job.competition_id == job.competition_id, Job.kind == "baseline")
-        standing = db.session.scalars(earlier.where(Job.status.in_(jobs.UNFINISHED)))
-        present = {each.get("name") for each in standing if each["round_id"] == round_.id}
-        present |= {entry["team"] for entry in board_of(round_).content["entries"] if entry["description"]}
-        for turn, each in enumerate(each for each in benchmarks if each["available"] and each["name"] not in present):
+        present = _present_baselines(round_)
+        for turn, each in enumerate(each for each in wanted if each["available"] and each["name"] not in present):
             arguments = {"round_id": round_.id, "name": each["name"], "summary": each["summary"]}
             jobs.enqueue("baseline", round_.competition, arguments=arguments, turn=turn)
-        left_out = (f"{each['name']} was left out: {each['hint']}" for each in benchmarks if not each["available"])
-        job.result = {"notes": list(left_out)}
+        if lacking := [each for each in wanted if not each["available"]]:
+            job.result = {"notes": [f"Left out: {', '.join(each['name'] for each in lacking)}. {lacking[0]['hint']}"]}
+
+
+def _present_baselines(round_: Round) -> set[str]:
+    """Name those that are on the board or on their way there."""
+    unfinished = select(Job.arguments).where(Job.kind == "baseline", Job.status.in_(jobs.UNFINISHED))
+    predicting = {each.get("name") for each in db.session.scalars(unfinished) if each["round_id"] == round_.id}
+    by_a_baseline = Submission.user_id.is_(None), Submission.note != ""  # organizers' own benchmarks have no note
+    submitted = select(Team.name).join(Submission).where(Submission.round_id == round_.id, *by_a_baseline)
+    return predicting | set(db.session.scalars(submitted.where(Submission.status != "failed")))
 
 
 def _predict(claim: Claim, round_: Round, name: str, summary: str) -> None:

@@ -101,7 +101,7 @@ def start_upload(user: User) -> ResponseReturnValue:
     viewer = _viewer(user, message)
     submissions.check_can_submit(user, round_ := viewer.round())
     signed = Ticket.reserve(user, round_, message.file_name, message.content_length).signed()
-    return {"token": signed, "createUrl": public_link("kaggle.upload", ticket=signed)}
+    return {"token": signed, "createUrl": public_link(url_for(".upload", ticket=signed))}
 
 
 @kaggle.put("/kaggle/uploads/<ticket>")
@@ -134,7 +134,7 @@ def create_submission(user: User) -> ResponseReturnValue:
 def submission_limits(user: User) -> ResponseReturnValue:
     team = _viewer(user, json_body(messages.Named)).own_team()
     today = quota.quota_of(team, user)
-    return {"numToday": today.used, "numTotal": max(today.used, quota.used_in_all(team)), "numAllowedNow": today.left}
+    return {"numToday": today.used, "numTotal": quota.used_in_all(team), "numAllowedNow": today.left}
 
 
 @kaggle.post(f"{SERVICE}/GetSubmission")

@@ -7,7 +7,6 @@ from wtforms import EmailField, PasswordField, StringField
 from wtforms.validators import InputRequired, Length
 
 from caloarena.app import access, mail, throttle
-from caloarena.app.links import public_link
 from caloarena.app.models import User
 from caloarena.app.pages.forms import Form, refusals_shown_on
 from caloarena.app.pages.navigation import done, local_path
@@ -100,8 +99,7 @@ def forgot_password() -> ResponseReturnValue:
         with refusals_shown_on(form):
             throttle.count_reset(form.name.data or "")
             if (user := accounts.find_user(form.name.data or "")) and user.email:
-                link = public_link("accounts.reset_password", code=accounts.reset_code(user))
-                body = render_template("accounts/reset_mail.txt", name=user.name, link=link)
+                body = render_template("accounts/reset_mail.txt", name=user.name, link=accounts.reset_link(user))
                 mail.send_in_background(user.email, "Reset your CaloArena password", body)
             return done("If that account has an email address, a link is on its way.", url_for(".sign_in"))
     return render_template("accounts/forgot.html", form=form)

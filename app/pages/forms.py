@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -14,6 +14,7 @@ from markupsafe import Markup
 from wtforms import Field
 from wtforms.widgets import DateTimeLocalInput
 
+from caloarena.app import clock
 from caloarena.app.database import db
 from caloarena.app.pages.navigation import wants_json
 from caloarena.app.rules.errors import LimitError
@@ -79,18 +80,7 @@ class MomentField(Field):
         self.text, self.drawn, self.zone = valuelist[0], valuelist[1], _zone(valuelist[2])
         self.is_edited = self.text != self.drawn
         if self.is_edited:
-            self.data = self._parsed() if self.text else None
-
-    def _parsed(self) -> datetime:
-        try:
-            moment = datetime.fromisoformat(self.text).replace(tzinfo=self.zone)
-        except ValueError:
-            raise ValueError("Enter a date and a time.") from None
-        if not 2000 <= moment.year <= 2200:
-            raise ValueError("Check the year.")
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise ValueError(f"The clocks change then in {self.zone}, so this time is skipped or comes twice.")
-        return moment.astimezone(UTC)
+            self.data = clock.in_zone(self.text, self.zone) if self.text else None
 
     def __call__(self, **attributes: Any) -> Markup:
         hidden = Markup('<input type="hidden" name="{}" value="{}">')

@@ -4,7 +4,7 @@ import logging
 from functools import cache
 from typing import Any
 
-from flask import Blueprint, abort, current_app, request, session
+from flask import Blueprint, abort, current_app, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from caloarena.app import access
@@ -48,7 +48,7 @@ def _ask_provider(step: str, *arguments: str) -> Any:
 @access.anyone
 def start() -> ResponseReturnValue:
     session["next"] = request.args.get("next")
-    answer: ResponseReturnValue = _ask_provider("authorize_redirect", public_link("oidc.finish"))
+    answer: ResponseReturnValue = _ask_provider("authorize_redirect", public_link(url_for(".finish")))
     return answer
 
 

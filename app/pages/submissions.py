@@ -28,7 +28,8 @@ def index(viewer: Viewer) -> ResponseReturnValue:
         why = "This competition has not opened yet." if round_ is None else "Join this competition to submit."
         return render(viewer, "competition/submissions.html", results=[], refusal=why)
     try:
-        submissions.check_can_submit(viewer.account, round_)
+        if not viewer.has_stand_in:
+            submissions.check_can_submit(viewer.account, round_)
         refusal = None
     except RuleError as error:
         refusal = str(error)

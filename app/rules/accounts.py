@@ -14,6 +14,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from caloarena.app import throttle
 from caloarena.app.database import db
+from caloarena.app.links import public_link
 from caloarena.app.models import ApiToken, User
 from caloarena.app.rules import text
 from caloarena.app.rules.errors import ConflictError, NotFoundError, NotSignedInError, RuleError
@@ -102,9 +103,9 @@ def set_email(user: User, email: str, password: str) -> None:
     db.session.commit()
 
 
-def reset_code(user: User) -> str:
-    """Make the secret part of a link that sets a new password, once."""
-    return _reset_signer().dumps(user.get_id())
+def reset_link(user: User) -> str:
+    """Make a link that sets a new password, once."""
+    return public_link(f"/reset/{_reset_signer().dumps(user.get_id())}")
 
 
 def user_of_reset_code(code: str) -> User:

@@ -1,5 +1,7 @@
 """Reference entries, which stand on the boards without a rank."""
 
+from collections.abc import Sequence
+
 from caloarena.app.database import db
 from caloarena.app.models import Job, Round, Submission, Team
 from caloarena.app.rules import jobs
@@ -8,10 +10,10 @@ from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.submissions import Upload, submit_benchmark
 
 
-def run_baselines(actor: Actor, round_: Round) -> Job:
-    """Have workers run the shipped baselines of the round's task, and submit what they predict."""
-    organize(actor, round_.competition, f"Ran the shipped baselines on {round_.name}.")
-    job = jobs.enqueue("baseline", round_.competition, arguments={"round_id": round_.id})
+def run_baselines(actor: Actor, round_: Round, only: Sequence[str] = ()) -> Job:
+    """Have workers run the shipped benchmarks of the round's task, or `only` these, and submit what they predict."""
+    organize(actor, round_.competition, f"Ran {', '.join(only) or 'the shipped baselines'} on {round_.name}.")
+    job = jobs.enqueue("baseline", round_.competition, arguments={"round_id": round_.id, "only": list(only)})
     db.session.commit()
     return job
 

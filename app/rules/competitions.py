@@ -48,24 +48,30 @@ def new_competition(actor: Actor, slug: str, title: str, *, owner: User | None =
     """Start a private competition without a round. The caller commits."""
     if actor is not None and not actor.is_organizer:
         raise ForbiddenError(f"{actor.name} may not create competitions.")
-    if not re.fullmatch(SLUG, slug):
-        raise RuleError("The slug takes lower-case letters, digits, - and _, at most 60 of them.")
     rules = files("caloarena.templates").joinpath("default_rules.md").read_text(encoding="utf-8")
-    competition = Competition(slug=slug, title=text.line(title, "The title", 120))
+    competition = Competition(title=text.line(title, "The title", 120))
     competition.pages = [
         Page(slug="overview", title="Overview", body=""),
         Page(slug="evaluation", title="Evaluation", body=""),
         Page(slug="rules", title="Rules", body=rules),
     ]
+    take_slug(competition, slug)
+    db.session.add_all(Organizer(competition_id=competition.id, user_id=user.id) for user in {actor, owner} if user)
+    organize(actor, competition, "Created the competition.")
+    return competition
+
+
+def take_slug(competition: Competition, slug: str) -> None:
+    """Give a new or an existing competition its name in addresses. The caller commits."""
+    if not re.fullmatch(SLUG, slug):
+        raise RuleError("The slug takes lower-case letters, digits, - and _, at most 60 of them.")
+    competition.slug = slug
     db.session.add(competition)
     try:
         db.session.flush()
     except IntegrityError:
         db.session.rollback()
         raise ConflictError(f"There is already a competition {slug}.") from None
-    db.session.add_all(Organizer(competition_id=competition.id, user_id=user.id) for user in {actor, owner} if user)
-    organize(actor, competition, "Created the competition.")
-    return competition
 
 
 def add_competition(

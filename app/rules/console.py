@@ -77,7 +77,7 @@ def cancel(actor: Actor, competition: Competition, job_id: int) -> None:
         db.session.add(Score(scoring_id=job.scoring_id, submission_id=job.submission_id, error=LEFT_OUT))
         refresh_boards(competition)
     elif job.status not in UNFINISHED:
-        raise ConflictError("This job has already ended.")
+        raise ConflictError(f"Job {job_id} has already ended.")
     elif job.kind in ("rescore", "board"):
         raise ConflictError("The boards depend on this job. A rescore can be abandoned as a whole.")
     job.status, job.lease, job.finished_at = "cancelled", None, clock.now()
@@ -91,5 +91,5 @@ def _locked_job(actor: Actor, competition: Competition, job_id: int, verb: str) 
     organize(actor, competition, f"{verb} job {job_id}.")
     job = db.session.scalar(select(Job).filter_by(id=job_id, competition_id=competition.id).with_for_update())
     if job is None:
-        raise NotFoundError("This competition has no such job.")
+        raise NotFoundError(f"This competition has no job {job_id}.")
     return job

@@ -7,7 +7,6 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.orm import joinedload, subqueryload
 
 from caloarena.app.database import db
-from caloarena.app.links import public_link
 from caloarena.app.models import Competition, Grant, Member, Organizer, Round, Score, Submission, Team, User
 from caloarena.app.rules import accounts, jobs, teams, text
 from caloarena.app.rules.changes import Actor, organize
@@ -91,4 +90,4 @@ def reset_link(actor: Actor, user: User) -> str:
     for competition in db.session.scalars(joined_competitions).all():
         organize(actor, competition, f"Made a password-reset link for {user.name}.")
     db.session.commit()
-    return public_link("accounts.reset_password", code=accounts.reset_code(user))
+    return accounts.reset_link(user)

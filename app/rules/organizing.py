@@ -12,14 +12,14 @@ from caloarena.app.database import db
 from caloarena.app.links import public_link
 from caloarena.app.models import AuditEntry, Competition, CustomMetric, Invite, Organizer, Page, Round, User
 from caloarena.app.rules import competitions, jobs, text
-from caloarena.app.rules.changes import Actor, organize, organizes, require_organizer
+from caloarena.app.rules.changes import Actor, lock, organize, organizes, require_organizer
 from caloarena.app.rules.errors import ConflictError, NotFoundError, RuleError
 from caloarena.app.rules.viewers import team_of
 
 LONGEST_PAGE = 100_000
 FIXED_PAGES = ("overview", "evaluation", "rules")
 NUMBER_RANGES = {"daily_limit": (1, 100_000), "team_size": (1, 1000), "final_count": (1, 100)}
-SETTINGS = ("title", "is_open", "accepts_late", "merge_deadline", *NUMBER_RANGES)
+SETTINGS = ("title", "slug", "is_open", "accepts_late", "merge_deadline", *NUMBER_RANGES)
 DATES = ("opens_at", "closes_at", "reveals_at")
 _JUST_NOW = timedelta(minutes=5)
 
@@ -37,6 +37,8 @@ def change_settings(actor: Actor, competition: Competition, changes: Mapping[str
     organize(actor, competition, f"Changed the settings: {_listed(changes)}.")
     if "final_count" in changes and any(round_.has_closed for round_ in competition.rounds):
         raise ConflictError("The number of finals cannot change once a round has closed: it decides the ranking.")
+    if "slug" in changes:
+        competitions.take_slug(competition, changes.pop("slug"))
     for name, value in changes.items():
         setattr(competition, name, value)
     jobs.refresh_boards(competition)
@@ -68,6 +70,8 @@ def advance(actor: Actor, round_: Round, date: str) -> None:
     """Open, close or reveal a round now. Revealing a round that is still running closes it too."""
     if date != "opens_at" and not round_.has_opened:
         raise ConflictError(f"{round_.name} has not opened yet.")
+    if date == "reveals_at" and round_.pending_scoring:
+        raise ConflictError("A rescore is running, which would change the final ranking. Wait for it, or abandon it.")
     now = clock.now()
     steps = DATES[: DATES.index(date) + 1]
     schedule(actor, round_, {step: now for step in steps if not clock.has_passed(getattr(round_, step))})
@@ -118,7 +122,7 @@ def invites_of(competition: Competition) -> Sequence[Invite]:
 
 
 def invite_link(invite: Invite) -> str:
-    return public_link("joining.invitation", code=invite.code)
+    return public_link(f"/invite/{invite.code}")
 
 
 def revoke_invite(actor: Actor, competition: Competition, invite_id: int) -> None:
@@ -158,6 +162,7 @@ def remove_organizer(actor: Actor, competition: Competition, user: User) -> None
 def clone(actor: Actor, original: Competition, slug: str, title: str | None = None) -> Competition:
     """Copy the settings, pages, metrics and data into a private draft, without dates, teams or submissions."""
     require_organizer(actor, original)
+    lock(original)  # so that its files are not deleted meanwhile
     copy = competitions.new_competition(actor, slug, title or original.title)
     organize(actor, copy, f"Cloned from {original.slug}.")
     for name in ("accepts_late", *NUMBER_RANGES):

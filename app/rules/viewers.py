@@ -11,6 +11,8 @@ from caloarena.app.models import ApiToken, Competition, Member, Organizer, Round
 from caloarena.app.rules.changes import organizes
 from caloarena.app.rules.errors import ForbiddenError, NotFoundError, NotSignedInError
 
+_STAND_IN_ID = 0  # no stored team has it
+
 
 @dataclass(frozen=True)
 class Viewer:
@@ -29,9 +31,14 @@ class Viewer:
         return self.user
 
     @property
+    def has_stand_in(self) -> bool:
+        """Tell whether `team` is only made up, for a preview."""
+        return self.team is not None and self.team.id == _STAND_IN_ID
+
+    @property
     def is_insider(self) -> bool:
         """Tell whether the data and the discussion are theirs to see."""
-        return self.team is not None or self.is_organizer or self.is_previewing
+        return self.team is not None or self.is_organizer
 
     @property
     def rounds(self) -> list[Round]:
@@ -89,8 +96,18 @@ def view(user: User | None, slug: str, *, preview: bool = False) -> Viewer:
         raise NotFoundError("There is no such competition, or you need an invitation to it.")
     if user is None:
         return Viewer(competition, None, None, is_organizer=False)
-    is_organizer = organizes(user, competition)
-    return Viewer(competition, user, team_of(user, competition), is_organizer and not preview, is_organizer and preview)
+    team, is_organizer = team_of(user, competition), organizes(user, competition)
+    if is_organizer and preview:
+        return Viewer(competition, user, team or _stand_in(user, competition), is_organizer=False, is_previewing=True)
+    return Viewer(competition, user, team, is_organizer)
+
+
+def _stand_in(user: User, competition: Competition) -> Team:
+    """Make up the team of somebody who has just joined. It is never stored."""
+    members = [Member(user=user)]
+    return Team(
+        id=_STAND_IN_ID, competition=competition, name=user.name, join_code="(none in a preview)", members=members
+    )
 
 
 def team_of(user: User, competition: Competition) -> Team | None:

@@ -1,4 +1,4 @@
-"""Create competitions, and change their settings and texts."""
+"""Competitions: their settings and texts."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +7,7 @@ from typing import Any, TextIO
 import click
 
 from caloarena.app.clock import iso
-from caloarena.cli.admin.context import actor, competition, given, moment_option, slug_argument
+from caloarena.cli.admin.context import TIME_FORMS, Moment, actor, competition, given, slug_argument
 from caloarena.cli.output import json_option, print_json, print_records, say
 
 TEXT_FILE = click.File(encoding="utf-8-sig", errors="replace")
@@ -31,7 +31,9 @@ def add_competition(bundle: Path, organizer: str | None, **choices: Any) -> None
     owner = accounts.get_user(organizer) if organizer else None
     with TemporaryDirectory(dir=storage().incoming) as scratch:
         added = competitions.add_competition(acting, intake.open_bundle(bundle, Path(scratch)), owner=owner, **choices)
-    click.echo(public_link("competition.overview", slug=added.slug))
+    click.echo(public_link(f"/competitions/{added.slug}"))
+    if not added.current_round:
+        say(f"It is a draft. Open it with: caloarena admin schedule {added.slug} --opens TIME --closes TIME")
     if not added.is_open:
         say(f"It is private. Make an invitation link with: caloarena admin invite {added.slug}")
     if acting is None and owner is None:
@@ -50,6 +52,24 @@ def clone(slug: str, new_slug: str, title: str | None) -> None:
     say(f"Open it with: caloarena admin schedule {new_slug} --opens now")
 
 
+@click.command("delete-competition")
+@slug_argument
+@click.option(
+    "--confirm",
+    "typed",
+    metavar="SLUG",
+    prompt="This cannot be undone. Type the slug again",
+    help="The slug again.  [default: asked for]",
+)
+@click.option("--with-submissions", is_flag=True, help="Even if participants have submitted. For the operator only.")
+def delete_competition(slug: str, typed: str, with_submissions: bool) -> None:
+    """Delete a competition with its data, teams and pages, for good."""
+    from caloarena.app.rules import deletion
+
+    deletion.delete_competition(actor(), competition(slug), typed, with_submissions=with_submissions)
+    say(f"{slug} is deleted.")
+
+
 @click.command("competitions")
 @json_option
 def list_competitions(as_json: bool) -> None:
@@ -66,20 +86,21 @@ def list_competitions(as_json: bool) -> None:
     print_records(records, as_json=as_json)
 
 
-@click.command("set")
-@slug_argument
+@click.command("set", epilog=TIME_FORMS)
+@click.argument("current", metavar="SLUG")
 @click.option("--title")
+@click.option("--slug", help="A new name in addresses and commands.")
 @click.option("--open/--private", "is_open", default=None, help="Whether joining needs no invitation.")
 @click.option("--daily-limit", type=int, help="Submissions per team and day.")
 @click.option("--team-size", type=int, help="The most members in a team.")
 @click.option("--finals", "final_count", type=int, help="Final submissions per team.")
 @click.option("--late/--no-late", "accepts_late", default=None, help="Whether late submissions are scored, unranked.")
-@moment_option("--merge-deadline", "merge_deadline", "When teams become fixed.")
-def change_settings(slug: str, **changes: Any) -> None:
+@click.option("--merge-deadline", type=Moment(), help="When teams become fixed.")
+def change_settings(current: str, **changes: Any) -> None:
     """Change a competition's settings, and print them."""
     from caloarena.app.rules import organizing
 
-    organizing.change_settings(actor(), changed := competition(slug), given(changes, cleared=("merge_deadline",)))
+    organizing.change_settings(actor(), changed := competition(current), given(changes))
     print_json({name: getattr(changed, name) for name in changes} | {"merge_deadline": iso(changed.merge_deadline)})
 
 

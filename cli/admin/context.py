@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import click
 
@@ -18,37 +18,37 @@ if TYPE_CHECKING:
 slug_argument = click.argument("slug")
 round_option = click.option("--round", "number", type=int, help="The round's number.  [default: the current one]")
 
-NOT_GIVEN = "not given"
+TIME_FORMS = (
+    "A TIME has its zone or its offset, as in '2027-07-23 23:59 Europe/Zurich' or 2027-07-23T23:59+02:00. "
+    "It can also be now, or none."
+)
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
-
-class Moment(click.ParamType[datetime | str | None]):
-    """A time with its zone; "now"; or "none", which clears a date."""
+class Moment(click.ParamType[datetime | None]):
+    """A time with its zone or its offset; "now"; or "none", which clears a date."""
 
     name = "time"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime | str | None:
-        if value in ("now", "none", NOT_GIVEN):
-            return {"now": clock.now(), "none": None, NOT_GIVEN: NOT_GIVEN}[value]
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> datetime | None:
+        if value in ("now", "none"):
+            return clock.now() if value == "now" else None
+        local, _, zone = value.rpartition(" ")
+        if zone in available_timezones():
+            try:
+                return clock.in_zone(local, ZoneInfo(zone))
+            except ValueError as error:
+                self.fail(str(error))
         try:
             moment = datetime.fromisoformat(value)
         except ValueError:
-            moment = None
-        if moment is None or moment.tzinfo is None:
-            self.fail("give a time with its offset, such as 2027-07-23T23:59+02:00, or now, or none")
-        return moment
+            self.fail(TIME_FORMS)
+        return moment if moment.tzinfo else self.fail(TIME_FORMS)
 
 
-def moment_option(flag: str, name: str, text: str) -> Callable[[Command], Command]:
-    return click.option(flag, name, type=Moment(), default=NOT_GIVEN, help=text)
-
-
-def given(values: dict[str, Any], *, cleared: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Return the options that were on the command line. Only those in `cleared` can be set to None."""
-    return {
-        name: value for name, value in values.items() if value != NOT_GIVEN and (value is not None or name in cleared)
-    }
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that were on the command line."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in options.items() if source(name) is click.core.ParameterSource.COMMANDLINE}
 
 
 def actor() -> Actor:

@@ -65,9 +65,12 @@ def add_organizer(slug: str, name: str, undo: bool) -> None:
 @click.option("--label", default="", help="What it is for.")
 def invite(slug: str, days: float, label: str) -> None:
     """Make an invitation link, and print it."""
+    from caloarena.app.links import reach_warning
     from caloarena.app.rules import organizing
 
     click.echo(organizing.invite_link(organizing.create_invite(actor(), competition(slug), days=days, label=label)))
+    if warning := reach_warning():
+        say(warning)
 
 
 @click.command()
@@ -124,9 +127,11 @@ def collect_writeups(slug: str, out: Path) -> None:
 @click.argument("count", type=int)
 def grant(slug: str, team: str, count: int) -> None:
     """Give a team extra submissions for today."""
-    from caloarena.app.rules import moderation
+    from caloarena.app.rules import moderation, quota
 
-    moderation.grant_submissions(actor(), team_named(slug, team), count)
+    moderation.grant_submissions(actor(), granted := team_named(slug, team), count)
+    today = quota.quota_of(granted)
+    say(f"{granted.name} has {today.left} of {today.limit} left until 00:00 UTC.")
 
 
 @click.command()

@@ -8,10 +8,11 @@ import click
 
 from caloarena.app.clock import iso
 from caloarena.cli.admin.context import (
+    TIME_FORMS,
+    Moment,
     actor,
     competition,
     given,
-    moment_option,
     require_operator,
     round_of,
     round_option,
@@ -42,27 +43,24 @@ def add_round(slug: str, bundle: Path, name: str) -> None:
 @slug_argument
 @click.argument("number", type=int)
 def delete_round(slug: str, number: int) -> None:
-    """Delete a round that has not opened, with its benchmarks."""
-    from caloarena.app.rules import drafts
+    """Delete a round to which no participant has submitted."""
+    from caloarena.app.rules import deletion
 
-    drafts.delete_round(actor(), round_of(slug, number))
+    deletion.delete_round(actor(), round_of(slug, number))
 
 
-@click.command()
+@click.command(epilog=TIME_FORMS)
 @slug_argument
 @round_option
 @click.option("--name", help="The round's name.")
-@moment_option("--opens", "opens_at", "When participants get the data.")
-@moment_option("--closes", "closes_at", "The deadline.")
-@moment_option("--reveals", "reveals_at", "When the private scores come out.")
+@click.option("--opens", "opens_at", type=Moment(), help="When participants get the data.")
+@click.option("--closes", "closes_at", type=Moment(), help="The deadline.")
+@click.option("--reveals", "reveals_at", type=Moment(), help="When the private scores come out.")
 def schedule(slug: str, number: int | None, **changes: Any) -> None:
-    """Set a round's dates, and print them.
-
-    A TIME is like 2027-07-23T23:59+02:00, or now, or none.
-    """
+    """Set a round's dates, and print them."""
     from caloarena.app.rules import organizing
 
-    organizing.schedule(actor(), round_ := round_of(slug, number), given(changes, cleared=organizing.DATES))
+    organizing.schedule(actor(), round_ := round_of(slug, number), given(changes))
     print_json({"round": round_.number} | {date: iso(getattr(round_, date)) for date in organizing.DATES})
 
 
@@ -71,9 +69,11 @@ def schedule(slug: str, number: int | None, **changes: Any) -> None:
 @round_option
 def reveal(slug: str, number: int | None) -> None:
     """Close a round and publish its private scores, for good."""
-    from caloarena.app.rules import organizing
+    from caloarena.app.rules import organizing, ranking
 
-    organizing.advance(actor(), round_of(slug, number), "reveals_at")
+    organizing.advance(actor(), round_ := round_of(slug, number), "reveals_at")
+    ranking.rebuild_at_once(round_)
+    say(f"The private scores of {round_.name} are out. Get them with: caloarena admin export {slug} private.csv")
 
 
 @click.command()

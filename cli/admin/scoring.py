@@ -9,8 +9,9 @@ import click
 from caloarena.cli.admin.context import actor, competition, require_operator, round_of, round_option, slug_argument
 from caloarena.cli.options import EXISTING_FILE
 from caloarena.cli.output import json_option, print_records, say
+from caloarena.scorer.errors import InputError
 
-job_argument = click.argument("job", type=click.IntRange(0, 10**9))
+jobs_argument = click.argument("job_ids", metavar="JOB...", nargs=-1, required=True, type=click.IntRange(0, 10**9))
 
 
 @click.command()
@@ -40,35 +41,45 @@ def jobs(slug: str, as_json: bool) -> None:
 
 @click.command()
 @slug_argument
-@job_argument
-def retry(slug: str, job: int) -> None:
-    """Queue a failed or cancelled job again."""
+@jobs_argument
+def retry(slug: str, job_ids: tuple[int, ...]) -> None:
+    """Queue failed or cancelled jobs again."""
     from caloarena.app.rules import console
 
-    console.retry(actor(), competition(slug), job)
+    for job_id in job_ids:
+        console.retry(actor(), competition(slug), job_id)
 
 
 @click.command()
 @slug_argument
-@job_argument
-def cancel(slug: str, job: int) -> None:
-    """Stop a waiting or running job.
+@jobs_argument
+def cancel(slug: str, job_ids: tuple[int, ...]) -> None:
+    """Stop waiting or running jobs.
 
     For a rescore's failed job, this lets the rescore finish without that submission.
     """
     from caloarena.app.rules import console
 
-    console.cancel(actor(), competition(slug), job)
+    for job_id in job_ids:
+        console.cancel(actor(), competition(slug), job_id)
 
 
 @click.command("run-baselines")
 @slug_argument
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @round_option
-def run_baselines(slug: str, number: int | None) -> None:
-    """Have workers put the shipped baselines on the board."""
+def run_baselines(slug: str, names: tuple[str, ...], number: int | None) -> None:
+    """Have workers put the shipped baselines, or some, on the board."""
     from caloarena.app.rules import benchmarks
+    from caloarena.baselines.registry import entries
 
-    benchmarks.run_baselines(actor(), round_of(slug, number))
+    round_ = round_of(slug, number)
+    shipped = [entry.name for entry in entries() if entry.task == round_.task]
+    if not shipped:
+        raise InputError(f"The task {round_.task} ships no baselines. Add your own with: caloarena admin add-benchmark")
+    if unknown := [name for name in names if name not in shipped]:
+        raise InputError(f"The task {round_.task} has no baseline {unknown[0]}. Choose from: {', '.join(shipped)}.")
+    benchmarks.run_baselines(actor(), round_, names)
     say(f"Queued. Follow them with: caloarena admin jobs {slug}")
 
 

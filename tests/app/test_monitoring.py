@@ -11,6 +11,7 @@ from sqlalchemy import text
 from caloarena.app.database import db, migrate
 from caloarena.app.factory import create_app
 from caloarena.app.settings import PREFIX, Settings, settings
+from caloarena.app.web import with_routes
 from caloarena.cli.main import main
 from caloarena.scorer.errors import CaloArenaError
 from tests.support.services import free_port
@@ -67,7 +68,9 @@ def test_a_server_without_a_worker_is_ready(arena):
 
 def test_a_server_without_its_database_is_alive_but_not_ready(tmp_path):
     pytest.importorskip("psycopg")
-    app = create_app(Settings(home=tmp_path, database_url=f"postgresql://test@127.0.0.1:{free_port()}/test"))
+    app = with_routes(
+        create_app(Settings(home=tmp_path, database_url=f"postgresql://test@127.0.0.1:{free_port()}/test"))
+    )
     statuses = [
         app.test_client().get(path).status_code for path in ("/healthz", "/readyz", "/api/v1/competitions", "/")
     ]

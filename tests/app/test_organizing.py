@@ -5,11 +5,12 @@ import re
 import shutil
 import zipfile
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import pytest
 
 from caloarena.app import clock
-from caloarena.app.rules import competitions, console, exports, organizing, teams, viewers
+from caloarena.app.rules import competitions, console, exports, moderation, organizing, teams, viewers
 from caloarena.app.rules.errors import RuleError
 from tests.support.bundles import answer_csv, small_bundle
 from tests.support.time_travel import travel
@@ -107,26 +108,6 @@ def test_bad_data_fails_with_its_cause_and_adds_no_round(arena, host, school, qu
     assert not list(arena.settings.home.parent.rglob("escaped"))
 
 
-def test_a_draft_round_can_be_deleted_with_its_benchmarks_and_made_again(arena, host):
-    school, other = arena.competition(owner=host, draft=True), arena.competition("other")
-    organizing.save_page(host.user, school, "overview", None, "Our own words.")
-    host.join().submit()
-    kept = arena.person("ada").join("other").submit(slug="other")
-    assert "still have jobs" in host.post(f"{MANAGE}/rounds/delete").text
-    host.post(f"{MANAGE}/results/compare")
-    arena.work()
-    host.post(f"{MANAGE}/rounds/delete")
-    assert (school.rounds, console.overview(school).done) == ([], [])
-    assert [page.body for page in school.pages[:2]] == ["Our own words.", ""]
-    assert host.board(slug="other")[0]["submission_id"] == kept
-
-    organizing.advance(None, competitions.new_round(None, school, other.rounds[0].scoring.bundle_key), "opens_at")
-    assert host.board() == []
-    arena.person("bo").join().submit()
-    organizing.schedule(None, school.rounds[0], {"opens_at": None})
-    assert "cannot be deleted" in host.post(f"{MANAGE}/rounds/delete").text
-
-
 def test_a_clone_is_a_private_draft_with_the_pages_and_data_but_no_people(arena, host, school):
     organizing.save_page(host.user, school, "prizes", None, "A *cake*.")
     organizing.change_settings(host.user, school, {"daily_limit": 7})
@@ -149,6 +130,34 @@ def test_the_preview_hides_what_participants_cannot_see(arena, host):
     assert ("not out yet" in page, "test.parquet" in page, ">Manage<" in page) == (True, False, False)
     host.post(f"{MANAGE}/preview")
     assert ">Manage<" in host.get("/competitions/school/data").text
+
+
+def test_the_preview_shows_a_participants_tabs_and_stores_no_team(arena, host, school):
+    arena.person("ada").join().submit()
+    host.post(f"{MANAGE}/preview")
+    for tab, words in (("team", "Team up"), ("finals", "Nothing to choose from"), ("submissions", 'type="file"')):
+        assert f'href="/competitions/school/{tab}"' in host.get("/competitions/school").text
+        assert words in host.get(f"/competitions/school/{tab}").text
+    assert "A preview changes nothing" in host.post("/competitions/school/team/name", name="Staff").text
+    assert [team.name for team, _ in moderation.teams_with_counts(school)] == ["ada"]
+
+
+def test_a_new_slug_keeps_the_people_and_their_invitation(arena, host, school):
+    arena.competition("taken")
+    link, ada = organizing.invite_link(organizing.create_invite(host.user, school)), arena.person("ada").join()
+    form = {"title": "School", "daily_limit": 20, "team_size": 5, "final_count": 2}
+    assert "already a competition" in host.post(MANAGE, slug="taken", **form).text
+    assert "lower-case" in host.post(MANAGE, slug="Our School", **form).text
+    assert host.post(MANAGE, slug="summer", **form).location == "/competitions/summer/manage"
+    assert ada.get(urlsplit(link).path).location == "/competitions/summer"
+    assert ada.get("/competitions/school").status_code == 404
+
+
+def test_organizers_are_warned_of_links_that_open_on_the_server_only(arena, host, school):
+    organizing.create_invite(host.user, school)
+    for address, warned in (("http://127.0.0.1:8000", True), ("http://arena.example.org", False)):
+        arena.settings.remember_address(address)
+        assert ("own machine" in host.get(f"{MANAGE}/invitations").text) == warned
 
 
 def test_people_discuss_and_only_organizers_announce_or_remove_others_posts(arena, host, school):

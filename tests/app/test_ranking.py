@@ -1,15 +1,20 @@
+import random
 import time
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import delete, select
 
 from caloarena.app import clock
 from caloarena.app.api import leaderboard
-from caloarena.app.rules import benchmarks, moderation, organizing
+from caloarena.app.database import db
+from caloarena.app.models import Board
+from caloarena.app.rules import benchmarks, moderation, organizing, ranking, rescoring
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import team_of
 from caloarena.scorer.scoring import score
+from caloarena.worker import leases
 from tests.support.bundles import answer
 from tests.support.time_travel import travel
 
@@ -87,6 +92,68 @@ def test_an_upload_before_the_deadline_counts_however_late_it_is_scored(arena, s
     assert [ada.board(split)[0]["submission_id"] for split in ("public", "private")] == [timely, timely]
     organizing.change_settings(None, school, {"accepts_late": False})
     assert ada.upload(b"x").status_code == 403
+
+
+def test_the_private_board_is_built_just_before_a_planned_reveal_with_no_other_cause(arena, school, monkeypatch):
+    ada, deadline = arena.person("ada").join(), clock.now() + timedelta(hours=1)
+    organizing.schedule(None, school.rounds[0], {"closes_at": deadline, "reveals_at": deadline})
+    ada.submit(0.5)
+    arena.work()
+    assert db.session.scalars(select(Board.split)).all() == ["public"]
+    travel(monkeypatch, to=deadline - timedelta(seconds=50))
+    assert (arena.work(), arena.work()) == (["board"], [])
+    assert ada.api("GET", "/competitions/school/leaderboard?split=private").status_code == 403
+    last = ada.submit(0.1)
+    arena.work()
+    travel(monkeypatch, to=deadline)
+    assert ada.board("private")[0]["submission_id"] == last
+
+
+def test_a_postponed_reveal_never_shows_an_outdated_private_board(arena, school):
+    ada, soon = arena.person("ada").join(), clock.now() + timedelta(seconds=50)
+    organizing.schedule(None, school.rounds[0], {"closes_at": soon, "reveals_at": soon})
+    ada.submit(0.5)
+    arena.work()
+    organizing.schedule(None, school.rounds[0], {"closes_at": None, "reveals_at": None})
+    better = ada.submit(0.1)
+    arena.work()
+    organizing.advance(None, school.rounds[0], "reveals_at")
+    assert ada.api("GET", "/competitions/school/leaderboard?split=private").status_code == 503
+    assert ada.get("/competitions/school/leaderboard").status_code == 200
+    arena.work()
+    assert ada.board("private")[0]["submission_id"] == better
+
+
+def test_a_private_board_that_fails_is_not_asked_for_again_at_once(arena, school, monkeypatch):
+    organizing.advance(None, school.rounds[0], "reveals_at")
+    leases.fail(leases.claim_next("test"), "The task is not installed.")
+    assert arena.work() == []
+    travel(monkeypatch, days=1)
+    assert arena.work() == ["board"]
+
+
+def test_a_board_that_grew_score_by_score_equals_one_built_afresh(arena, school):
+    people, rng = [arena.person(f"team{index}").join() for index in range(4)], random.Random(0)
+    for turn in range(10):
+        rng.choice(people).submit(rng.choice((0.6, 0.3 - turn / 200)), seed=rng.randrange(3))
+        if turn == 6:
+            benchmarks.mark_benchmark(
+                None, moderation.get_team(school, people[0].board()[0]["team"]), is_benchmark=True
+            )
+        arena.work()
+        grown = people[0].board()
+        db.session.execute(delete(Board))
+        ranking.rebuild_at_once(school.rounds[0])
+        assert people[0].board() == grown
+    assert {entry["tied_with_leader"] for entry in grown} == {True, False}
+
+
+def test_nobody_reveals_in_the_middle_of_a_rescore(arena, school):
+    arena.person("ada").join().submit()
+    arena.work()
+    rescoring.start_rescore(None, school.rounds[0], metric="homogeneity")
+    with pytest.raises(RuleError, match="rescore is running"):
+        organizing.advance(None, school.rounds[0], "reveals_at")
 
 
 def test_dates_keep_their_order_and_stand_after_the_reveal(arena, school):

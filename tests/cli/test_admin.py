@@ -38,6 +38,7 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
 
     assert json.loads(admin("set school --team-size 3 --merge-deadline 2097-07-20T12:00+02:00")) | {"title": ""} == {
         "title": "",
+        "slug": "school",
         "is_open": False,
         "daily_limit": 1,
         "team_size": 3,
@@ -70,8 +71,8 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
     arena.work()
     assert "not been revealed" in admin("export school private.csv", fails=True)
     admin("reveal school"), admin("compare-solutions school")
+    final = json.loads(admin("export school private.json"))  # with no worker in between
     arena.work()
-    final = json.loads(admin("export school private.json"))
     assert final["metric"]["name"] == "homogeneity"
     assert [(entry["rank"], entry["team"]) for entry in final["entries"]] == [
         (1, "ada"),
@@ -90,8 +91,45 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
         ("next", True),
     ]
     admin("delete-round next 1")
-    assert "once it has opened" in admin("delete-round next 2", fails=True)
+    assert "have submitted" in admin("delete-round school 1", fails=True)
     assert {entry["who"] for entry in json.loads(admin("audit school --json"))} == {"host", "(operator)"}
+
+
+def test_a_competition_is_renamed_and_deleted(arena, admin):
+    arena.competition("shcool")
+    admin("set shcool --slug school")
+    arena.person("ada").join().submit()
+    assert "Aborted" in admin("delete-competition school", fails=True)  # nobody types the slug
+    assert "--with-submissions" in admin("delete-competition school --confirm school", fails=True)
+    admin("delete-competition school --confirm school --with-submissions")
+    assert json.loads(admin("competitions --json")) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("2097-07-21 23:59 Europe/Zurich", "2097-07-21T21:59:00Z"),
+        ("2097-12-21T23:59 America/New_York", "2097-12-22T04:59:00Z"),
+        ("2097-07-21 23:59+02:00", "2097-07-21T21:59:00Z"),
+        ("none", None),
+    ],
+)
+def test_a_time_takes_a_zone_or_an_offset_and_other_dates_stay(arena, admin, typed, stored):
+    arena.competition()
+    before = json.loads(admin("schedule school --closes 2098-01-01T00:00Z"))
+    assert json.loads(admin("schedule school --closes", typed)) == before | {"closes_at": stored}
+    assert "clocks change" in admin("schedule school --closes", "2097-10-27 02:30 Europe/Zurich", fails=True)
+    assert "date and a time" in admin("schedule school --closes", "2097-10-27 Europe/Zurich", fails=True)
+
+
+def test_chosen_baselines_are_queued_and_cancelled_together(arena, admin):
+    arena.competition()
+    admin("run-baselines school kmeans dbscan")
+    arena.work(most=1)
+    queued = [job for job in json.loads(admin("jobs school --json")) if job["status"] == "queued"]
+    assert sorted(filter(None, (job["team"] for job in queued))) == ["dbscan", "kmeans"]
+    admin("cancel school", *(job["job"] for job in queued))
+    assert arena.work() == []
 
 
 def test_writeups_and_code_are_collected_under_safe_names(arena, admin, tmp_path):
@@ -130,6 +168,7 @@ def test_an_organizer_reaches_only_their_own_and_installs_no_code(arena, admin, 
         ("rescore school --metric luck", "Choose from"),
         ("add-competition . --slug new", "not a bundle"),
         ("grant school nobody 1", "no team"),
+        ("run-baselines school robust", "Choose from"),
         ("reset-link nobody", "no user"),
     ],
 )

@@ -13,6 +13,7 @@ from werkzeug.security import generate_password_hash
 from caloarena.app.database import db
 from caloarena.app.factory import open_installation
 from caloarena.app.rules import accounts, competitions
+from caloarena.app.web import with_routes
 from caloarena.worker import leases
 from caloarena.worker.tasks import run_job
 from tests.support.bundles import answer_csv
@@ -86,7 +87,7 @@ class Person:
 class Arena:
     def __init__(self, settings, bundle):
         self.settings, self.bundle = settings, bundle
-        self.app = open_installation(settings)
+        self.app = with_routes(open_installation(settings))
         self.app.test_client_class = _Browser
 
     def person(self, name=None, organizer=False):

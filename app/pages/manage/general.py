@@ -1,8 +1,8 @@
-"""Settings, Markdown pages, the preview and the audit log."""
+"""Settings, deletion, Markdown pages, the preview and the audit log."""
 
 import re
 
-from flask import Blueprint, request, session
+from flask import Blueprint, request, session, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import BooleanField, IntegerField, StringField, TextAreaField
 from wtforms.validators import InputRequired, NumberRange
@@ -11,7 +11,7 @@ from caloarena.app import access
 from caloarena.app.pages.forms import Form, MomentField, edits, refusals_shown_on
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
-from caloarena.app.rules import organizing
+from caloarena.app.rules import deletion, organizing
 from caloarena.app.rules.viewers import Viewer
 
 routes = Blueprint("general", __name__)
@@ -23,6 +23,7 @@ def _number(name: str, label: str, hint: str = "") -> IntegerField:
 
 class SettingsForm(Form):
     title = StringField("Title", [InputRequired()])
+    slug = StringField("Slug", description="Its name in addresses and commands. Invitation links outlast a change.")
     is_open = BooleanField("Open to everybody, without an invitation")
     daily_limit = _number("daily_limit", "Submissions per team and day", "The day starts at 00:00 UTC.")
     team_size = _number("team_size", "Most members in a team")
@@ -36,7 +37,9 @@ class SettingsForm(Form):
 
 class PageForm(Form):
     title = StringField("Title", [InputRequired()])
-    body = TextAreaField("Text", description="Markdown, with tables. HTML is shown as text.", render_kw={"rows": 22})
+    body = TextAreaField(
+        "Text", description="Markdown, with tables but no formulas. HTML is shown as text.", render_kw={"rows": 22}
+    )
 
 
 @routes.route("", methods=["GET", "POST"])
@@ -47,7 +50,15 @@ def settings(viewer: Viewer) -> ResponseReturnValue:
         with refusals_shown_on(form):
             organizing.change_settings(viewer.account, viewer.competition, edits(form))
             return done("The settings are saved.", link(viewer, ".settings"))
-    return render(viewer, "manage/settings.html", form=form)
+    submitted = deletion.participants_submissions(viewer.competition)
+    return render(viewer, "manage/settings.html", form=form, submitted=submitted)
+
+
+@routes.post("/delete")
+@access.organizer
+def delete(viewer: Viewer) -> ResponseReturnValue:
+    deletion.delete_competition(viewer.account, viewer.competition, request.form["confirmation"])
+    return done("The competition is deleted.", url_for("site.index"))
 
 
 @routes.route("/pages", methods=["GET", "POST"])

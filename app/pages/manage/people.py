@@ -4,6 +4,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from caloarena.app import access
+from caloarena.app.links import reach_warning
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
 from caloarena.app.parameters import round_number
@@ -18,7 +19,7 @@ routes = Blueprint("people", __name__)
 def invitations(viewer: Viewer) -> ResponseReturnValue:
     invites = [(invite, organizing.invite_link(invite)) for invite in organizing.invites_of(viewer.competition)]
     organizers = organizing.organizers_of(viewer.competition)
-    return render(viewer, "manage/invitations.html", invites=invites, organizers=organizers)
+    return render(viewer, "manage/invitations.html", invites=invites, organizers=organizers, warning=reach_warning())
 
 
 @routes.post("/invitations")

@@ -13,7 +13,7 @@ from caloarena.app.pages.forms import Form, MomentField, edits, refusals_shown_o
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import console, drafts, intake, organizing, rescoring
+from caloarena.app.rules import console, deletion, intake, organizing, rescoring
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import Viewer
 from caloarena.app.uploads import required_upload, uploads
@@ -65,7 +65,8 @@ def index(viewer: Viewer) -> ResponseReturnValue:
             organizing.schedule(viewer.account, round_, edits(form))
             return done("The round is saved.", link(viewer, ".index", round=round_.number))
     jobs = console.recent_jobs(viewer.competition, "prepare")
-    return render(viewer, "manage/rounds.html", form=form, jobs=jobs, tasks=task_names())
+    deletable = round_ is not None and not deletion.participants_submissions(viewer.competition, round_)
+    return render(viewer, "manage/rounds.html", form=form, jobs=jobs, tasks=task_names(), deletable=deletable)
 
 
 @routes.post("/<any(opens_at, closes_at, reveals_at):date>/now")
@@ -79,7 +80,7 @@ def advance(viewer: Viewer, date: str) -> ResponseReturnValue:
 @routes.post("/delete")
 @access.organizer
 def delete(viewer: Viewer) -> ResponseReturnValue:
-    drafts.delete_round(viewer.account, viewer.round(round_number()))
+    deletion.delete_round(viewer.account, viewer.round(round_number()))
     return done("The round is deleted.", link(viewer, ".index", round=None))
 
 
