@@ -42,8 +42,9 @@ def replicates(statistics: pl.DataFrame, column: str, *, resamples: int = RESAMP
     )
     values = np.array(events["value"])
     sizes, weights = np.array(strata["len"], np.uint64), np.array(strata["weight"], np.float64)
-    parts = in_parallel(lambda start, stop: _resample(values, sizes, weights, np.uint64(seed), start, stop), resamples)
-    return np.concatenate(parts)
+    means = np.zeros(resamples)
+    in_parallel(lambda start, stop: _resample(values, sizes, weights, np.uint64(seed), start, stop, means), resamples)
+    return means
 
 
 def interval(values: Replicates) -> tuple[float, float]:
@@ -54,10 +55,15 @@ def interval(values: Replicates) -> tuple[float, float]:
 
 @kernel
 def _resample(
-    values: Replicates, sizes: NDArray[np.uint64], weights: Replicates, seed: np.uint64, start: int, stop: int
-) -> Replicates:
+    values: Replicates,
+    sizes: NDArray[np.uint64],
+    weights: Replicates,
+    seed: np.uint64,
+    start: int,
+    stop: int,
+    means: Replicates,
+) -> None:
     half, low_bits = np.uint64(32), np.uint64(0xFFFFFFFF)
-    means = np.zeros(stop - start)
     for resample in range(start, stop):
         state = scramble(scramble(seed) + np.uint64(resample))
         first = np.uint64(0)
@@ -72,6 +78,5 @@ def _resample(
             if size & np.uint64(1):
                 state += STEP
                 high_sum += values[first + ((scramble(state) >> half) * size >> half)]
-            means[resample - start] += weights[stratum] * (high_sum + low_sum)
+            means[resample] += weights[stratum] * (high_sum + low_sum)
             first += size
-    return means

@@ -12,15 +12,12 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from caloarena.scorer.errors import BundleError, InputError, SubmissionError
+from caloarena.scorer.hash_table import Ids, Slots, build_slots, look_up
 from caloarena.scorer.tables.columns import EXAMPLES, Field, Kind, counted
 from caloarena.scorer.tables.faults import ROUNDING_ADVICE
 from caloarena.scorer.tables.reader import read_batches, read_table
 from caloarena.scorer.task import Table
 
-Ids = NDArray[np.int64]
-
-_FREE = -1
-_BUILD_BATCH = 2**18
 # A file with this many rows too many is refused without being read to its end.
 _SURPLUS_ROWS = 1_000_000
 _UNKNOWN_SAMPLE = 1000
@@ -28,11 +25,11 @@ _UNKNOWN_SAMPLE = 1000
 
 @dataclass(frozen=True)
 class IdIndex:
-    """Distinct 64-bit ids, and an open-addressing hash table of their positions. Consecutive ids need no table."""
+    """Distinct 64-bit ids, and a hash table of their positions. Consecutive ids need no table."""
 
     name: str
     _ids: Ids | range
-    slots: NDArray[np.int32]
+    _slots: Slots | None = None
 
     @classmethod
     def counting(cls, count: int, name: str) -> Self:
@@ -44,14 +41,12 @@ class IdIndex:
         ids = np.ascontiguousarray(ids).astype(np.int64, casting="same_kind", copy=False)
         if len(ids) and int(ids[-1]) - int(ids[0]) == len(ids) - 1 and (ids[1:] > ids[:-1]).all():
             return cls(name, ids, np.empty(0, np.int32))
-        index = cls(name, ids, np.full(2 * len(ids) + 1, _FREE, np.int32))
-        repeated = [index._insert(start) for start in range(0, len(ids), _BUILD_BATCH)]
-        if any(len(part) for part in repeated):
-            twice = np.unique(np.concatenate(repeated))
+        ordered = np.sort(ids)
+        if len(twice := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
             raise InputError(
                 f"{name} must be unique, but has {counted(len(twice), 'repeated id')} ({list_ids(twice)})."
             )
-        return index
+        return cls(name, ids)
 
     def save(self, folder: Path) -> None:
         np.save(folder / f"{self.name}.npy", self.ids)
@@ -68,6 +63,11 @@ class IdIndex:
     def ids(self) -> Ids:
         return self.between(0, len(self))
 
+    @cached_property
+    def slots(self) -> Slots:
+        """Built at the first look-up, which a submission in the order of the ids never needs."""
+        return build_slots(self.ids) if self._slots is None else self._slots
+
     def between(self, start: int, stop: int) -> Ids:
         """Return the ids at these positions."""
         ids = self._ids[start:stop]
@@ -78,16 +78,7 @@ class IdIndex:
         if not len(self.slots):
             offsets = ids - self._ids[0]
             return np.where((offsets >= 0) & (offsets < len(self)), offsets, -1)
-        slots = self._home(ids)
-        positions = self.slots.take(slots).astype(np.intp)
-        rows = np.flatnonzero((self.ids.take(positions) != ids) & (positions != _FREE))
-        slots, ids = slots[rows], ids[rows]
-        while len(rows):
-            slots += 1
-            positions[rows] = found = self.slots.take(slots, mode="wrap")
-            again = np.flatnonzero((self.ids.take(found) != ids) & (found != _FREE))
-            rows, slots, ids = rows[again], slots[again], ids[again]
-        return positions
+        return look_up(ids, self.ids, self.slots)
 
     def read(self, submission: Table, fields: Sequence[Field]) -> pl.DataFrame:
         """Read a submission's numeric fields, with its rows in the order of the ids."""
@@ -115,32 +106,6 @@ class IdIndex:
             return self.align([solution])
         except SubmissionError as error:
             raise InputError(str(error).replace("The submission", "The solution", 1)) from None
-
-    def _home(self, ids: Ids) -> NDArray[np.intp]:
-        mixed = ids.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= np.uint64(0xD6E8FEB86659FD93)
-        mixed >>= np.uint64(32)
-        mixed *= np.uint64(len(self.slots))
-        mixed >>= np.uint64(32)
-        return mixed.view(np.intp)
-
-    def _insert(self, start: int) -> Ids:
-        """Enter a batch of ids, and return those that were there already. Who loses a slot tries the next."""
-        ids = self.ids[start : start + _BUILD_BATCH]
-        positions = np.arange(start, start + len(ids), dtype=np.int32)
-        slots = self._home(ids)
-        repeated = []
-        while len(ids):
-            free = np.flatnonzero(self.slots.take(slots) == _FREE)
-            self.slots[slots[free]] = positions[free]
-            holders = self.slots.take(slots)
-            lost = np.flatnonzero(holders != positions)
-            same = self.ids.take(holders[lost]) == ids[lost]
-            repeated.append(ids[lost[same]])
-            lost = lost[~same]
-            ids, positions, slots = ids[lost], positions[lost], (slots[lost] + 1) % len(self.slots)
-        return np.concatenate(repeated)
 
 
 class _Tally:

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from caloarena.scorer.errors import InputError
-from caloarena.scorer.tables.columns import Field, Kind, quote_all
+from caloarena.scorer.tables.columns import Field, Kind, quote
 
 USAGE = Field("Usage", Kind.TEXT, required=False)
 
@@ -16,11 +16,13 @@ USAGE_NAMES = ("Public", "Private", "Ignored", "Public")
 
 def split_codes(usage: pl.Series) -> NDArray[np.uint8]:
     """Code Public, Private and Ignored, in any letter case."""
-    known = {name: code for code, name in enumerate(SPLIT_NAMES[:ALL])}
-    spellings = usage.unique(maintain_order=True).to_list()
-    if unknown := [text for text in spellings if text.lower() not in known]:
-        raise InputError(f"Usage must be Public, Private or Ignored, not {quote_all(unknown)}.")
-    return usage.replace_strict({text: known[text.lower()] for text in spellings}, return_dtype=pl.UInt8).to_numpy()
+    codes = np.full(len(usage), ALL, np.uint8)
+    while (waiting := codes == ALL).any():  # a comparison for each spelling is far quicker than hashing every row
+        spelling = usage[int(waiting.argmax())]
+        if spelling.lower() not in SPLIT_NAMES[:ALL]:
+            raise InputError(f"Usage must be Public, Private or Ignored, not {quote(spelling)}.")
+        np.putmask(codes, (usage == spelling).to_numpy(), SPLIT_NAMES.index(spelling.lower()))
+    return codes
 
 
 def checked_usage(usage: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -1,4 +1,8 @@
-"""Kernels over each event's contingency table. Event `i` has the hits from `offsets[i]` to `offsets[i + 1]`."""
+"""Kernels over each event's contingency table. Event `i` has the hits from `offsets[i]` to `offsets[i + 1]`.
+
+The kernels are handed their working arrays. Loading one that allocates makes numba import its whole array library,
+which takes a tenth of the time that a full-size submission does.
+"""
 
 import secrets
 from typing import Any
@@ -12,6 +16,7 @@ Offsets = NDArray[np.int64]
 Labels = NDArray[np.int64]
 Numbers = NDArray[np.int32]  # labels that count from 0 within each event
 Weights = NDArray[np.floating[Any]]
+HashTable = NDArray[np.uint32]
 
 # Unpredictable, so that nobody can choose labels that collide. No result depends on it.
 _HASH_FACTOR = np.uint64(secrets.randbits(64) | 1)
@@ -21,7 +26,12 @@ def number_within_events(labels: Labels, offsets: Offsets) -> Numbers:
     """Replace labels by 0, 1, … in each event, in order of first appearance."""
     numbers = np.empty(len(labels), np.int32)
     labels, offsets = _frozen(labels), _frozen(offsets)
-    in_parallel(lambda a, b: _number_events(labels, offsets[a : b + 1], _HASH_FACTOR, numbers), len(offsets) - 1)
+
+    def number(first: int, last: int) -> None:
+        own = offsets[first : last + 1]
+        _number_events(labels, own, _HASH_FACTOR, _hash_table(_most_hits(own)), numbers)
+
+    in_parallel(number, len(offsets) - 1)
     return numbers
 
 
@@ -34,9 +44,24 @@ def entropies(
     """
     hits = _frozen(particles), _frozen(clusters), _frozen(energy), _frozen(usage)
     offsets = _frozen(offsets)
-    return np.concatenate(
-        in_parallel(lambda a, b: _entropies(hits, offsets[a : b + 1], code, _HASH_FACTOR), len(offsets) - 1)
-    )
+    result = np.zeros((len(offsets) - 1, 5))
+
+    def fill(first: int, last: int) -> None:
+        own = offsets[first : last + 1]
+        size = _most_hits(own)
+        room = tuple(np.empty(size, dtype) for dtype in (np.int32, np.int64, np.float64, np.int32, np.float64))
+        _entropies(hits, own, code, _HASH_FACTOR, _hash_table(size), room, result[first:last])
+
+    in_parallel(fill, len(result))
+    return result
+
+
+def _most_hits(offsets: Offsets) -> int:
+    return int(np.diff(offsets).max(initial=0))
+
+
+def _hash_table(keys: int) -> HashTable:
+    return np.empty(4 * keys + 4, np.uint32)
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -47,12 +72,13 @@ def _frozen(array: NDArray[Any]) -> NDArray[Any]:
 
 
 @kernel
-def _number(keys: Labels, factor: np.uint64, numbers: Numbers) -> int:
+def _number(keys: Labels, factor: np.uint64, table: HashTable, numbers: Numbers) -> int:
     """Number the distinct keys through a hash table of the rows where each first stands. Return their count."""
     bits = 2
     while 1 << bits < 2 * len(keys):
         bits += 1
-    first_rows = np.zeros(1 << bits, np.uint32)  # counted from 1
+    first_rows = table[: 1 << bits]  # counted from 1
+    first_rows[:] = 0
     shift, last_slot = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
     count = 0
     for row in range(len(keys)):
@@ -71,15 +97,15 @@ def _number(keys: Labels, factor: np.uint64, numbers: Numbers) -> int:
 
 
 @kernel
-def _number_events(labels: Labels, offsets: Offsets, factor: np.uint64, numbers: Numbers) -> None:
+def _number_events(labels: Labels, offsets: Offsets, factor: np.uint64, table: HashTable, numbers: Numbers) -> None:
     for event in range(len(offsets) - 1):
         start, stop = offsets[event], offsets[event + 1]
-        _number(labels[start:stop], factor, numbers[start:stop])
+        _number(labels[start:stop], factor, table, numbers[start:stop])
 
 
 @kernel
-def _entropy(numbers: Numbers, count: int, weights: NDArray[np.float64]) -> float:
-    sums = np.zeros(count)
+def _entropy(numbers: Numbers, weights: NDArray[np.float64], sums: NDArray[np.float64]) -> float:
+    sums[:] = 0
     for row in range(len(numbers)):
         sums[np.uint32(numbers[row])] += weights[row]
     total = 0.0
@@ -94,32 +120,42 @@ def _entropy(numbers: Numbers, count: int, weights: NDArray[np.float64]) -> floa
 
 
 @kernel
-def _entropies(hits: tuple[NDArray[Any], ...], offsets: Offsets, code: int, factor: np.uint64) -> NDArray[np.float64]:
+def _holds(usage: NDArray[np.uint8], code: int) -> bool:
+    count = 0
+    for row in range(len(usage)):  # without an early exit, this uses vector instructions
+        count += usage[row] == code
+    return count > 0
+
+
+@kernel
+def _entropies(
+    hits: tuple[NDArray[Any], ...],
+    offsets: Offsets,
+    code: int,
+    factor: np.uint64,
+    table: HashTable,
+    room: tuple[NDArray[Any], ...],
+    result: NDArray[np.float64],
+) -> None:
     all_particles, all_clusters, all_energy, all_usage = hits
-    result = np.zeros((len(offsets) - 1, 5))
+    particles, keys, weights, numbers, sums = room
     for event in range(len(offsets) - 1):
         start, stop = offsets[event], offsets[event + 1]
-        usage = all_usage[start:stop]
-        size = 0
-        for row in range(len(usage)):
-            size += usage[row] == code
-        if not size:
+        if not _holds(all_usage[start:stop], code):
             continue
-
-        particles, keys, weights = np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size)
-        kept, particle_count, energy = 0, 0, 0.0
+        size, particle_count, energy = 0, 0, 0.0
         for row in range(start, stop):
             if all_usage[row] == code:
-                particles[kept], keys[kept], weights[kept] = all_particles[row], all_clusters[row], all_energy[row]
-                particle_count = max(particle_count, particles[kept] + 1)
-                energy += weights[kept]
-                kept += 1
+                particles[size], keys[size], weights[size] = all_particles[row], all_clusters[row], all_energy[row]
+                particle_count = max(particle_count, particles[size] + 1)
+                energy += weights[size]
+                size += 1
 
-        numbers = np.empty(size, np.int32)
         result[event, 0], result[event, 1] = size, energy
-        result[event, 2] = _entropy(particles, particle_count, weights)
-        result[event, 3] = _entropy(numbers, _number(keys, factor, numbers), weights)
+        result[event, 2] = _entropy(particles[:size], weights, sums[:particle_count])
+        cluster_count = _number(keys[:size], factor, table, numbers)
+        result[event, 3] = _entropy(numbers[:size], weights, sums[:cluster_count])
         for row in range(size):
             keys[row] = np.int64(numbers[row]) * particle_count + particles[row]
-        result[event, 4] = _entropy(numbers, _number(keys, factor, numbers), weights)
-    return result
+        cell_count = _number(keys[:size], factor, table, numbers)
+        result[event, 4] = _entropy(numbers[:size], weights, sums[:cell_count])

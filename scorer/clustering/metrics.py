@@ -49,20 +49,19 @@ def v_score(truth: Any, predicted: Any, *, energy: Any = None, event: Any = None
     fields = [_ENERGY if name == _ENERGY.name else Field(name, Kind.LABEL) for name in frame.columns]
     hits = read_table(frame, fields, name="The input")
 
-    order, offsets = group_events(hits["event"].to_numpy() if event is not None else np.zeros(hits.height, np.int64))
+    order, offsets = group_events(hits["event"] if event is not None else pl.zeros(hits.height, pl.Int8, eager=True))
     weights = hits["energy"].to_numpy() if energy is not None else np.ones(hits.height, np.float32)
     particles = number_within_events(hits["truth"].to_numpy()[order], offsets)
     clusters = hits["predicted"].to_numpy()[order]
     return summarize(event_statistics(particles, clusters, weights[order], frame["usage"].to_numpy(), offsets, ALL))
 
 
-def group_events(events: NDArray[np.int64]) -> tuple[slice | NDArray[np.uint32], Offsets]:
+def group_events(events: pl.Series) -> tuple[slice | NDArray[np.uint32], Offsets]:
     """Return the row order that brings each event's hits together, and the events' offsets in that order."""
-    column = pl.Series(events)
-    runs = column.rle().struct.unnest()
+    runs = events.rle().struct.unnest()
     order: slice | NDArray[np.uint32] = slice(None)
     if runs["value"].n_unique() < runs.height:
-        rows = column.to_frame("event").with_row_index().sort("event", maintain_order=True)
+        rows = events.to_frame("event").with_row_index().sort("event", maintain_order=True)
         order, runs = rows["index"].to_numpy(), rows["event"].rle().struct.unnest()
     return order, np.append(0, np.cumsum(runs["len"].to_numpy(), dtype=np.int64))
 

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from caloarena.scorer.clustering.contingency import Labels, number_within_events
 from caloarena.scorer.clustering.hits import TrueHits
@@ -50,6 +51,14 @@ def _as_one_event(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(event=pl.lit(0, pl.Int64))
 
 
+class _Predictions(pl.DataFrame):
+    """A submission's labels in the order of the hits, with what a report needs beside them."""
+
+    def __init__(self, clusters: Labels, positions: pl.DataFrame | None) -> None:
+        super().__init__()
+        self.clusters, self.positions = clusters, positions
+
+
 @dataclass(frozen=True)
 class ClusteringTruth(Truth):
     """Hits are kept in the order of the test file, so that a submission in that order needs no look-up."""
@@ -70,15 +79,17 @@ class ClusteringTruth(Truth):
         table = read_solution_columns(solution, ENERGY, EVENT)
         if EVENT.name not in table.columns:
             table = _as_one_event(table)
-        order, offsets = group_events(table["event"].to_numpy())
-        events, ids, labels, energy = (
-            table.drop_in_place(field.name).to_numpy()[order] for field in (EVENT, ID, LABEL, ENERGY)
-        )
-        usage = table["Usage"].to_numpy()[order] if table.width else np.full(len(ids), ALL, np.uint8)
-        particles = number_within_events(labels, offsets)
-        hits = TrueHits(events[offsets[:-1]], offsets, particles, energy, checked_usage(usage))
-        del events, labels
-        return cls(IdIndex.build(ids, ID.name), hits, solution)
+        order, offsets = group_events(table[EVENT.name])
+
+        def take(field: Field) -> NDArray[Any]:
+            """Each column leaves the table as it is used, so that only one at a time is held twice."""
+            return table.drop_in_place(field.name).to_numpy()[order]
+
+        events = table.drop_in_place(EVENT.name)[order][offsets[:-1]].to_numpy()
+        particles = number_within_events(take(LABEL), offsets)
+        usage = checked_usage(take(USAGE)) if USAGE.name in table.columns else np.full(table.height, ALL, np.uint8)
+        hits = TrueHits(events, offsets, particles, take(ENERGY), usage)
+        return cls(IdIndex.build(take(ID), ID.name), hits, solution)
 
     def save(self, folder: Path) -> None:
         self.index.save(folder)
@@ -86,7 +97,14 @@ class ClusteringTruth(Truth):
 
     def clusters(self, submission: Table) -> Labels:
         """Return a submission's labels in the order of the hits."""
+        if isinstance(submission, _Predictions):
+            return submission.clusters
         return self.index.read(submission, [LABEL])[LABEL.name].to_numpy()
+
+    def read_once(self, submission: Table) -> _Predictions:
+        if isinstance(submission, _Predictions):
+            return submission
+        return _Predictions(self.clusters(submission), self.positions())
 
     def statistics(self, submission: Table) -> pl.DataFrame:
         return self.hits.statistics(self.clusters(submission))
@@ -123,13 +141,14 @@ class ClusteringTruth(Truth):
     def report(self, submission: Table, split: Split) -> list[Figure]:
         from caloarena.scorer.clustering.report import report
 
-        return report(self.hits, self.clusters(submission), self.positions(), split)
+        read = self.read_once(submission)
+        return report(self.hits, read.clusters, read.positions, split)
 
     def display(self, submission: Table, event: int) -> EventDisplay | None:
         from caloarena.scorer.clustering.display import right_and_wrong
 
-        positions = self.positions()
-        return None if positions is None else right_and_wrong(self.hits, self.clusters(submission), positions, event)
+        read = self.read_once(submission)
+        return None if read.positions is None else right_and_wrong(self.hits, read.clusters, read.positions, event)
 
     def compare(self, submissions: Mapping[str, Table]) -> list[Figure]:
         from caloarena.scorer.clustering.comparison import compare
