@@ -58,6 +58,7 @@ def prepare(claim: Claim) -> None:
 def correct(claim: Claim) -> None:
     arguments = claim.job.arguments
     round_ = db.session.get_one(Round, arguments["round_id"])
+    rescoring.check_can_rescore(round_)
     bundle_key = intake.store_corrected(round_, intake.uploaded_files(arguments["key"], "truth")[0])
     with finishing(claim):
         rescoring.start_rescore(_actor(claim), round_, bundle_key=bundle_key, reason=arguments["reason"])

@@ -46,23 +46,27 @@ def export(actor: Actor, round_: Round, name: str) -> bytes:
     return content
 
 
-def board_csv(round_: Round, split: str) -> bytes:
-    return to_csv([_flat(entry) for entry in boards.board_of(round_, split).content["entries"]])
-
-
 def _content(round_: Round, name: str) -> bytes:
-    table, _, form = name.partition(".")
-    if table == "results":
-        return _latex(round_) if form == "tex" else _archive(round_)
+    if name == "results.zip":
+        return _archive(round_)
+    return _latex(round_) if name == "results.tex" else _table_files(round_, name.partition(".")[0])[name]
+
+
+def _table_files(round_: Round, table: str) -> dict[str, bytes]:
+    """Write a board or the submissions in both forms."""
     if table == "submissions":
-        records = [replies.submission(result) for result in reversed(results.results_of(round_))]
-        return to_csv(records) if form == "csv" else json.dumps({"submissions": records}).encode()
-    return board_csv(round_, table) if form == "csv" else boards.board_of(round_, table).body
+        records: Sequence[Record] = [replies.submission(result) for result in reversed(results.results_of(round_))]
+        as_json = json.dumps({"submissions": records}).encode()
+    else:
+        board = boards.board_of(round_, table)
+        records, as_json = [_flat(entry) for entry in board.content["entries"]], board.body
+    return {f"{table}.csv": to_csv(records), f"{table}.json": as_json}
 
 
 def _archive(round_: Round) -> bytes:
-    figures = analysis.figures_of(round_)
-    files = {name: _content(round_, name) for name in available(round_) if name != "results.zip"}
+    figures, files = analysis.figures_of(round_), {"results.tex": _latex(round_)}
+    for table in (*results.visible_splits(round_), "submissions"):
+        files |= _table_files(round_, table)
     files["figures.html"] = render_figures(f"{round_.competition.title}: {round_.name}", figures).encode()
     for number, figure in enumerate(figures, 1):
         columns = figure["columns"]

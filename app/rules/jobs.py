@@ -1,10 +1,11 @@
 """Put work on the queue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 
 from caloarena.app import clock, doorbell
 from caloarena.app.database import db
@@ -52,8 +53,7 @@ def enqueue(
         submission_id=submission.id if submission else None,
         scoring_id=scoring.id if scoring else None,
         arguments=arguments or {},
-        priority=KINDS[kind].priority,
-        due_at=clock.now() + turn * _TURN,
+        **_place(kind, turn),
     )
     db.session.add(job)
     doorbell.ring_after_commit()
@@ -65,6 +65,15 @@ def enqueue_scoring(competition: Competition, submission: Submission) -> None:
     enqueue("score", competition, submission=submission, turn=_waiting_files(submission.team_id))
 
 
+def enqueue_each(kind: str, scoring: Scoring, submission_ids: Sequence[int], *, turn: int = 0) -> None:
+    """Like `enqueue` for each submission in order, but in one statement, since the caller holds the lock."""
+    common = {"kind": kind, "competition_id": scoring.round.competition_id, "scoring_id": scoring.id}
+    rows = [common | {"submission_id": each} | _place(kind, turn) for each in submission_ids]
+    if rows:
+        db.session.execute(insert(Job), rows)
+        doorbell.ring_after_commit()
+
+
 def refresh_boards(competition: Competition) -> None:
     """Have a worker rebuild the boards after the caller's commit."""
     enqueue("board", competition)
@@ -73,6 +82,10 @@ def refresh_boards(competition: Competition) -> None:
 def has_unfinished(kind: str, submission: Submission) -> bool:
     query = select(Job.id).filter_by(kind=kind, submission_id=submission.id).where(Job.status.in_(UNFINISHED))
     return db.session.scalar(query.limit(1)) is not None
+
+
+def _place(kind: str, turn: int) -> dict[str, Any]:
+    return {"priority": KINDS[kind].priority, "due_at": clock.now() + turn * _TURN}
 
 
 def _waiting_files(team_id: int) -> int:

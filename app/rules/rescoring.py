@@ -13,6 +13,9 @@ from caloarena.app.rules.errors import ConflictError, NotFoundError, RuleError
 from caloarena.app.rules.ranking import rebuild_boards
 from caloarena.scorer.task import get_task
 
+# Making every report again can take hours, and those of new submissions should not wait for that. This is a week.
+_BEHIND_NEW_FILES = 7 * 24 * 60
+
 
 def custom_metrics(competition: Competition) -> Sequence[CustomMetric]:
     return db.session.scalars(
@@ -41,21 +44,26 @@ def ranking_metrics(round_: Round) -> dict[str, str]:
 
 def new_scoring(round_: Round, bundle_key: str, metric: str, state: str) -> Scoring:
     """Add the round's next scoring version. The caller holds the lock and commits."""
-    if metric not in (choices := ranking_metrics(round_)):
-        raise NotFoundError(f"There is no ranking metric {metric}. Choose from: {', '.join(choices)}.")
     custom = {installed.name: installed for installed in custom_metrics(round_.competition)}.get(metric)
     scoring = Scoring(
         version=len(round_.scorings) + 1,
         state=state,
         bundle_key=bundle_key,
         metric=metric,
-        label=choices[metric],
+        label=_label_of(round_, metric),
         better=custom.better if custom else get_task(round_.task).metric(metric).better,
         custom_metric=custom,
     )
     round_.scorings.append(scoring)
     db.session.flush()
     return scoring
+
+
+def check_can_rescore(round_: Round, metric: str | None = None) -> None:
+    """Refuse what `start_rescore` would, before a new truth is read and stored."""
+    if round_.pending_scoring:
+        raise ConflictError("A rescore of this round is still running. Wait for it, or abandon it.")
+    _label_of(round_, metric or round_.scoring.metric)
 
 
 def start_rescore(
@@ -66,13 +74,11 @@ def start_rescore(
     changes = [*(["a new truth"] if bundle_key else []), *([f"the metric {metric}"] if metric else [])]
     action = f"Started rescoring {round_.name} with {' and '.join(changes) or 'no change'}. {reason}"
     organize(actor, round_.competition, action.strip())
-    if round_.pending_scoring:
-        raise ConflictError("A rescore of this round is still running. Wait for it, or abandon it.")
+    check_can_rescore(round_, metric)
     current = round_.scoring
     scoring = new_scoring(round_, bundle_key or current.bundle_key, metric or current.metric, "pending")
     scoring.reason = reason
-    for submission in db.session.scalars(_not_yet_scored(scoring).order_by(Submission.id)).all():
-        jobs.enqueue("rescore", round_.competition, submission=submission, scoring=scoring)
+    jobs.enqueue_each("rescore", scoring, db.session.scalars(_not_yet_scored(scoring).order_by(Submission.id)).all())
     switch_if_ready(scoring)
     db.session.commit()
     return scoring
@@ -100,14 +106,22 @@ def switch_if_ready(scoring: Scoring) -> None:
     round_.scoring.state = "retired"
     scoring.state = "active"
     rebuild_boards(round_)
-    without_report = select(Submission).join(Score).where(Score.scoring_id == scoring.id, Score.error.is_(None))
-    for submission in db.session.scalars(without_report.where(Score.report.is_(None))).all():
-        jobs.enqueue("report", round_.competition, submission=submission, scoring=scoring)
+    without_report = (
+        select(Score.submission_id).filter_by(scoring_id=scoring.id, error=None).where(Score.report.is_(None))
+    )
+    newest_first = db.session.scalars(without_report.order_by(Score.submission_id.desc())).all()
+    jobs.enqueue_each("report", scoring, newest_first, turn=_BEHIND_NEW_FILES)
 
 
-def _not_yet_scored(scoring: Scoring) -> Select[Submission]:
+def _label_of(round_: Round, metric: str) -> str:
+    if metric not in (choices := ranking_metrics(round_)):
+        raise NotFoundError(f"There is no ranking metric {metric}. Choose from: {', '.join(choices)}.")
+    return choices[metric]
+
+
+def _not_yet_scored(scoring: Scoring) -> Select[int]:
     return (
-        select(Submission)
+        select(Submission.id)
         .where(Submission.round_id == scoring.round_id, Submission.status == "scored", Submission.file_key.is_not(None))
         .where(~exists().where(Score.scoring_id == scoring.id, Score.submission_id == Submission.id))
     )

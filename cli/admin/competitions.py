@@ -2,15 +2,14 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TextIO
+from typing import Any
 
 import click
 
 from caloarena.app.clock import iso
-from caloarena.cli.admin.context import TIME_FORMS, Moment, actor, competition, given, slug_argument
+from caloarena.cli.admin.context import TIME_FORMS, Moment, actor, competition, given, read_text, slug_argument
+from caloarena.cli.options import EXISTING_FILE
 from caloarena.cli.output import json_option, print_json, print_records, say
-
-TEXT_FILE = click.File(encoding="utf-8-sig", errors="replace")
 
 
 @click.command("add-competition")
@@ -107,17 +106,17 @@ def change_settings(current: str, **changes: Any) -> None:
 @click.command()
 @slug_argument
 @click.argument("name")
-@click.option("--file", type=TEXT_FILE, help="Markdown that replaces the page, or makes it.")
+@click.option("--file", type=EXISTING_FILE, help="Markdown that replaces the page, or makes it.")
 @click.option("--title")
 @click.option("--delete", is_flag=True, help="Delete a page that you added.")
-def page(slug: str, name: str, file: TextIO | None, title: str | None, delete: bool) -> None:
+def page(slug: str, name: str, file: Path | None, title: str | None, delete: bool) -> None:
     """Print or change a page: overview, evaluation, rules or your own."""
     from caloarena.app.rules import organizing
 
     if delete:
         organizing.delete_page(actor(), competition(slug), name)
     elif file or title:
-        body = file.read() if file else organizing.get_page(competition(slug), name).body
+        body = read_text(file) if file else organizing.get_page(competition(slug), name).body
         organizing.save_page(actor(), competition(slug), name, title, body)
     else:
         click.echo(organizing.get_page(competition(slug), name).body)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -49,6 +50,13 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that were on the command line."""
     source = click.get_current_context().get_parameter_source
     return {name: value for name, value in options.items() if source(name) is click.core.ParameterSource.COMMANDLINE}
+
+
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def actor() -> Actor:

@@ -1,5 +1,6 @@
 """Rounds: their data, dates and results."""
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -89,6 +90,8 @@ def export(slug: str, name: str, number: int | None, out: Path | None) -> None:
     """
     from caloarena.app.rules import exports
 
+    if name.endswith(".zip") and not out and sys.stdout.isatty():
+        raise click.UsageError(f"A terminal cannot show {name}. Add --out {name}.")
     content = exports.export(actor(), round_of(slug, number), name)
     out.write_bytes(content) if out else click.echo(content, nl=False)
 

@@ -6,7 +6,15 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from caloarena.cli.admin.context import actor, competition, require_operator, round_of, round_option, slug_argument
+from caloarena.cli.admin.context import (
+    actor,
+    competition,
+    read_text,
+    require_operator,
+    round_of,
+    round_option,
+    slug_argument,
+)
 from caloarena.cli.options import EXISTING_FILE
 from caloarena.cli.output import json_option, print_records, say
 from caloarena.scorer.errors import InputError
@@ -130,9 +138,10 @@ def rescore(slug: str, number: int | None, truth: Path | None, metric: str | Non
     if abandon:
         rescoring.abandon_rescore(actor(), round_)
         return
+    rescoring.check_can_rescore(round_, metric)
     key = intake.store_corrected(round_, truth) if truth else None
     scoring = rescoring.start_rescore(actor(), round_, bundle_key=key, metric=metric, reason=reason)
-    say(f"The boards switch to version {scoring.version} once {rescoring.still_to_rescore(scoring)} more are scored.")
+    say(f"Submissions to score again: {rescoring.still_to_rescore(scoring)}. Then the boards switch, in one step.")
 
 
 @click.command("install-metric")
@@ -142,10 +151,8 @@ def rescore(slug: str, number: int | None, truth: Path | None, metric: str | Non
 @click.option("--better", required=True, type=click.Choice(["higher", "lower"]), help="Which scores win.")
 def install_metric(slug: str, name: str, file: Path, better: str) -> None:
     """Install a Kaggle-style score() function. Workers will run it."""
-    from importlib.util import decode_source
-
     from caloarena.app.rules import rescoring
 
     require_operator()
-    rescoring.install_metric(competition(slug), name, decode_source(file.read_bytes()), better)
+    rescoring.install_metric(competition(slug), name, read_text(file), better)
     say(f"Rank by it with: caloarena admin rescore {slug} --metric {name}")

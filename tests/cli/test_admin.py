@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from caloarena.app import factory
 from caloarena.app.database import db
+from caloarena.app.storage import storage
 from caloarena.cli.main import main
 from tests.support.bundles import answer_csv
 
@@ -49,6 +50,8 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
     (tmp_path / "rules.md").write_text("Be kind.", encoding="utf-8-sig")
     admin("page school rules --file rules.md")
     assert admin("page school rules") == "Be kind.\n"
+    (tmp_path / "rules.md").write_text("Be kind to Zoë.", encoding="cp1252")
+    assert "not UTF-8" in admin("page school rules --file rules.md", fails=True)
     admin("announce school Welcome Hello")
     assert "Welcome" in ada.get("/competitions/school").text
 
@@ -67,6 +70,8 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
 
     admin("solution school --out truth.csv")
     assert "Usage" not in (tmp_path / "truth.csv").read_text()
+    assert "Choose from" in admin("rescore school --truth truth.csv --metric luck", fails=True)
+    assert sum(key.startswith("bundles") for key, _ in storage().listing()) == 1
     admin("--as host rescore school --truth truth.csv --metric homogeneity")
     arena.work()
     assert "not been revealed" in admin("export school private.csv", fails=True)

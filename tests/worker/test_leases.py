@@ -171,3 +171,13 @@ def test_a_rescore_takes_one_process_and_yields_to_new_files(arena, school, ada)
     run_job(running)
     sent = ada.submit()
     assert leases.claim_next("worker").submission_id == sent
+
+
+def test_a_new_files_report_does_not_wait_for_those_after_a_rescore(arena, school, ada):
+    older = [ada.submit() for _ in range(2)]
+    arena.work()
+    rescoring.start_rescore(None, school.rounds[0])
+    assert arena.work(most=2) == ["rescore"] * 2
+    newest = ada.submit()
+    arena.work(most=1)
+    assert [leases.claim_next(f"worker {each}").submission_id for each in range(3)] == [newest, *reversed(older)]
