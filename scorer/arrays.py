@@ -4,11 +4,11 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -78,12 +78,12 @@ def open_arrays(
             raise _RefusedError("it is neither HDF5 nor NPZ")
         hdf5 = h5py.is_hdf5(path)
         file = h5py.File(path, locking=False, rdcc_nbytes=limits.MAX_CHUNK_BYTES) if hdf5 else zipfile.ZipFile(path)
-    with file:
+    with file, ExitStack() as streams:
         with explained():
             if len(file.namelist() if isinstance(file, zipfile.ZipFile) else file) > limits.MAX_ARRAYS:
                 raise _RefusedError(f"it holds more than {limits.MAX_ARRAYS:,} arrays")
             arrays = {}
-            for key, shape, dtype, load in _hdf5_arrays(file) if hdf5 else _npz_arrays(file):
+            for key, shape, dtype, load in _hdf5_arrays(file) if hdf5 else _npz_arrays(file, streams):
                 if (key := key.strip().lower()) in arrays:
                     raise _RefusedError(f"two of its arrays are named {key!r}")
                 arrays[key] = StoredArray(shape, dtype, load, explained)
@@ -155,14 +155,24 @@ def _check_chunks(key: str, dataset: h5py.Dataset) -> None:
         dataset.id.chunk_iter(check)
 
 
-def _npz_arrays(archive: zipfile.ZipFile) -> Iterator[_Found]:
+def _npz_arrays(archive: zipfile.ZipFile, streams: ExitStack) -> Iterator[_Found]:
     @cache
     def whole(member: str) -> NDArray[Any]:
         with archive.open(member) as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
 
-    def load(member: str, rows: slice) -> NDArray[Any]:
+    def load_whole(member: str, rows: slice) -> NDArray[Any]:
         return whole(member)[rows]
+
+    @cache
+    def open_once(member: str) -> IO[bytes]:
+        return streams.enter_context(archive.open(member))
+
+    def load_rows(member: str, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], rows: slice) -> NDArray[Any]:
+        """Unpack no more than these rows, which is quick for as long as the calls go forward."""
+        wanted, stream, row_bytes = range(shape[0])[rows], open_once(member), math.prod(shape[1:]) * dtype.itemsize
+        stream.seek(offset + wanted.start * row_bytes)
+        return np.frombuffer(bytearray(stream.read(len(wanted) * row_bytes)), dtype).reshape(len(wanted), *shape[1:])
 
     for member in archive.infolist():
         key = member.filename.removesuffix(".npy")
@@ -173,10 +183,11 @@ def _npz_arrays(archive: zipfile.ZipFile) -> Iterator[_Found]:
         with archive.open(member) as stream:
             if np.lib.format.read_magic(stream) != (1, 0):  # later versions serve only records, with huge headers
                 raise _RefusedError(f"{key!r} is not a plain array of numbers")
-            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
+            by_rows = partial(load_rows, member.filename, stream.tell(), shape, dtype)
         if dtype.hasobject:
             raise _RefusedError(f"{key!r} holds pickled Python objects. Save plain numbers")
         if min(shape, default=0) < 0:
             raise ValueError("negative length")
         if shape and dtype.kind in "biuf":
-            yield key, shape, dtype, partial(load, member.filename)
+            yield key, shape, dtype, partial(load_whole, member.filename) if by_column else by_rows

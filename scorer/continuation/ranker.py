@@ -90,6 +90,7 @@ def fit_logistic(
     from scipy.linalg import LinAlgWarning
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     # Newton's method takes a few steps even where embedding channels are nearly collinear; L-BFGS takes thousands.
     model = LogisticRegression(
@@ -97,7 +98,8 @@ def fit_logistic(
     )
     path = []
     for c in choices:
-        with warnings.catch_warnings():
+        # More threads gain little, and on a busy machine they make the fit many times slower by waiting for each other.
+        with warnings.catch_warnings(), threadpool_limits(1):
             warnings.simplefilter("error", ConvergenceWarning)
             warnings.simplefilter("error", LinAlgWarning)
             try:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TypeGuard
@@ -24,7 +25,7 @@ from caloarena.scorer.task import Table
 PAIR_ID, SCORE = Field("pairID", Kind.ID), Field("score", Kind.FLOAT)
 HIT_ID, CHANNELS = Field("uniqueID", Kind.ID), Field("e", Kind.FLOAT32, numbered=True)
 _FORMS = "Give the columns pairID and score, or uniqueID and e0, e1, …"
-_ROWS_AT_ONCE = 2**16
+_VALUES_AT_ONCE = 2**20
 
 Piece = tuple[Indices | None, Features]
 
@@ -55,10 +56,9 @@ def read_scores(submission: Table, pair_ids: IdIndex) -> Floats:
             raise SubmissionError("The submission needs two flat arrays of one length, pairID and score.")
         if not arrays["score"].shape[0]:
             raise SubmissionError("The submission has no rows.")
-        step = 16 * _ROWS_AT_ONCE
         frames = (
-            pl.DataFrame({name: _native(arrays[name], start, step) for name in ("pairid", "score")})
-            for start in range(0, arrays["score"].shape[0], step)
+            pl.DataFrame({name: _native(arrays[name], start, _VALUES_AT_ONCE) for name in ("pairid", "score")})
+            for start in range(0, arrays["score"].shape[0], _VALUES_AT_ONCE)
         )
         checked = (read_table(frame, [PAIR_ID, SCORE], submission=True) for frame in frames)
         return pair_ids.align(checked)["score"].to_numpy()
@@ -66,24 +66,16 @@ def read_scores(submission: Table, pair_ids: IdIndex) -> Floats:
 
 def read_embeddings(submission: Table, hit_ids: IdIndex) -> Features:
     """Return the embeddings in the order of the hits."""
-    blocks: list[Features] = []
-
-    def places(pieces: Iterator[Piece]) -> Iterator[pl.DataFrame]:
-        rows = 0
-        for ids, block in pieces:
-            blocks.append(block)
-            yield pl.DataFrame({"uniqueID": ids, "row": np.arange(rows, rows + len(block))})
-            rows += len(block)
-
     with closing(embedding_pieces(submission, submission=True)) as pieces:
-        row_of_hit = hit_ids.align(places(pieces))["row"].to_numpy()
-    hit_of_row = np.empty_like(row_of_hit)
-    hit_of_row[row_of_hit] = np.arange(len(row_of_hit))
-    embeddings, stop = np.empty((len(hit_ids), blocks[0].shape[1]), np.float32), len(hit_ids)
-    while blocks:  # each block is freed once it is placed
-        block = blocks.pop()
-        embeddings[hit_of_row[stop - len(block) : stop]] = block
-        stop -= len(block)
+        first = next(pieces)
+        embeddings = np.empty((len(hit_ids), first[1].shape[1]), np.float32)
+
+        def place(piece: Piece) -> pl.DataFrame:
+            ids, block = piece
+            embeddings[hit_ids.locate(np.asarray(ids))] = block  # `align` refuses an unknown id, wherever it landed
+            return pl.DataFrame({HIT_ID.name: ids})
+
+        hit_ids.align(map(place, chain([first], pieces)))
     return embeddings
 
 
@@ -102,12 +94,11 @@ def embedding_pieces(source: Table, *, submission: bool) -> Generator[Piece, Non
 
 def _table_pieces(source: Table, submission: bool) -> Iterator[Piece]:
     fields = [replace(HIT_ID, required=submission), CHANNELS]
-    channels = [name for name in find_columns(source, fields, submission=submission) if name != HIT_ID.name]
-    _check_width(len(channels))
+    _check_width(len(set(find_columns(source, fields, submission=submission)) - {HIT_ID.name}))
     with closing(read_batches(source, fields, submission=submission)) as batches:
         for batch in batches:
             ids = batch[HIT_ID.name].to_numpy() if HIT_ID.name in batch.columns else None
-            yield ids, batch.select(channels).to_numpy()
+            yield ids, batch.drop(HIT_ID.name, strict=False).to_numpy(order="c")
 
 
 def _array_pieces(arrays: Mapping[str, StoredArray], submission: bool) -> Iterator[Piece]:
@@ -116,11 +107,12 @@ def _array_pieces(arrays: Mapping[str, StoredArray], submission: bool) -> Iterat
     if not parts or len(lengths) > 1:
         found = quote_all([f"{key} {array.shape}" for key, array in arrays.items()], 6) or "none"
         raise Unreadable(f"needs the arrays uniqueID (hits,) and embedding (hits, channels), but has {found}.")
-    _check_width(sum(math.prod(part.shape[1:]) for part in parts))
+    _check_width(width := sum(math.prod(part.shape[1:]) for part in parts))
     if not parts[0].shape[0]:
         raise Unreadable("has no rows.")
-    for start in range(0, parts[0].shape[0], _ROWS_AT_ONCE):
-        stored = np.column_stack([part.read(start, start + _ROWS_AT_ONCE) for part in parts])
+    rows = 4 * _VALUES_AT_ONCE // width
+    for start in range(0, parts[0].shape[0], rows):
+        stored = np.column_stack([part.read(start, start + rows) for part in parts])
         with np.errstate(over="ignore"):
             block = stored.astype(np.float32, copy=False)
         if not (finite := np.isfinite(block).all(axis=1)).all():
@@ -128,7 +120,7 @@ def _array_pieces(arrays: Mapping[str, StoredArray], submission: bool) -> Iterat
             raise Unreadable(f"has values that are NaN or infinite in single precision, first in row {row:,}.")
         ids = None
         if stored_ids:
-            frame = pl.DataFrame({HIT_ID.name: _native(stored_ids, start, _ROWS_AT_ONCE)})
+            frame = pl.DataFrame({HIT_ID.name: _native(stored_ids, start, rows)})
             ids = read_table(frame, [HIT_ID], submission=submission)[HIT_ID.name].to_numpy()
         yield ids, block
 

@@ -1,5 +1,6 @@
 """Turn a column's cells into the type that its field asks for, and find those that cannot be."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,8 +38,8 @@ def tidy(cells: pl.Series, field: Field) -> pl.Series:
     if dtype.is_integer():
         return cells
     if dtype.is_float():
-        cells = cells if dtype == pl.Float64 else cells.cast(pl.Float32)
-        return cells.fill_nan(None) if cells.is_nan().any() else cells
+        cells = cells if dtype in (pl.Float32, pl.Float64) else cells.cast(pl.Float32)
+        return cells if _surely_finite(cells) else cells.fill_nan(None)
     if dtype == pl.Boolean:
         return cells.cast(pl.Int8)
     if dtype.is_nested() or dtype.is_temporal() or dtype.is_object():
@@ -133,5 +134,11 @@ def _floats(cells: pl.Series, kind: Kind, decimal_comma: bool) -> tuple[pl.Serie
         if may_be_thousands or cells.str.contains(".", literal=True).any():
             faults[AMBIGUOUS] = commas
     values = numbers.cast(pl.Float32 if single else pl.Float64, strict=False)
-    faults[NOT_FINITE] = ~values.is_finite().fill_null(False) & cells.is_not_null()
+    if values.has_nulls() or not _surely_finite(values):
+        faults[NOT_FINITE] = ~values.is_finite().fill_null(False) & cells.is_not_null()
     return values, faults
+
+
+def _surely_finite(floats: pl.Series) -> bool:
+    """One sum is many times quicker than a mask, which tells in a table of hundreds of columns."""
+    return math.isfinite(floats.sum())

@@ -110,3 +110,13 @@ def test_a_truncated_file_is_called_damaged(tmp_path):
         file["values"] = np.arange(10_000)
     (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:5000])
     assert "damaged or incomplete" in refusal(tmp_path / "a")
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_rows_of_an_npz_file_can_be_read_in_any_order(tmp_path, save, order):
+    values = np.asarray(np.arange(30, dtype=">i2").reshape(10, 3), order=order)
+    save(tmp_path / "a.npz", values=values)
+    with open_arrays(tmp_path / "a.npz") as arrays:
+        for start, stop in ((0, 4), (4, 99), (2, 3), (10, 12), (0, None)):
+            assert np.array_equal(arrays["values"].read(start, stop), values[start:stop])
