@@ -11,13 +11,12 @@ import torch
 from caloarena.baselines.clustering.event import Event, Floats, Labels
 from caloarena.baselines.clustering.neural import NeuralBaseline
 from caloarena.baselines.clustering.transformer.examples import overlaid_batch, stored_batch
-from caloarena.baselines.clustering.transformer.inputs import Hits
+from caloarena.baselines.clustering.transformer.inputs import Hits, check_views
 from caloarena.baselines.clustering.transformer.linkage import link
 from caloarena.baselines.clustering.transformer.network import Encoding, ShowerNetwork
 from caloarena.baselines.clustering.transformer.training import SOFT_SAMPLE, MakeBatch, train
 from caloarena.baselines.networks import autocast, restore
 from caloarena.data.library.showers import ShowerLibrary
-from caloarena.scorer.errors import InputError
 
 VOTERS = 12
 # A doubtful hit costs the score less in a large cluster than in a small one, whose purity it would spoil.
@@ -29,6 +28,8 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     """
     threshold: two clusters merge while their hits' mean probability of sharing a particle is above this.
     views: average the probabilities over this many mirror images of each event, from 1 to 8.
+    tokens: this many hits, the most energetic, attend to one another. More score higher, and take longer.
+    training_tokens: the same in training, which is much quicker with fewer, and ends nearly as well.
     use_time: read `T` where a file has it.
     hold_out: showers whose number is 1 modulo this are kept out of training, to choose settings on.
     steps, minutes: training ends at whichever comes first.
@@ -38,7 +39,8 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     threshold: float = 0.35
     views: int = 2
     use_time: bool = True
-    tokens: int = 384
+    tokens: int = 768
+    training_tokens: int = 384
     width: int = 160
     token_blocks: int = 4
     soft_blocks: int = 1
@@ -57,10 +59,9 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("threshold", "tokens", "width", "token_blocks", "soft_blocks", "cell_cm", "hold_out")
-        self.require_positive("steps", "minutes", "learning_rate")
+        self.require_positive("training_tokens", "steps", "minutes", "learning_rate")
         self.require_positive("batch_size", or_zero=True)
-        if not 1 <= self.views <= 8:
-            raise InputError(f"The setting views must lie between 1 and 8, not {self.views}.")
+        check_views(self.views)
 
     def new_network(self) -> ShowerNetwork:
         return ShowerNetwork(
@@ -124,10 +125,11 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
         return torch.cat([self.network.pair_logits(piece, others).sigmoid().mean(0) for piece in pieces]).cpu().numpy()
 
     def _batch_shape(self) -> tuple[int, int]:
-        return self.batch_size or (128 if self.torch_device.type == "cuda" else 8), self.tokens + SOFT_SAMPLE
+        return self.batch_size or (128 if self.torch_device.type == "cuda" else 8), self.training_tokens + SOFT_SAMPLE
 
     def _train(self, make_batch: MakeBatch) -> None:
         network = self.start_training()
+        network.tokens = self.training_tokens
         if self.weights:
             restore(network, self.weights)
         self.report = train(

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from caloarena.baselines.clustering.transformer.inputs import check_views
 from caloarena.baselines.continuation.backbone import Backbone, map_events
 from caloarena.baselines.continuation.base import ContinuationBaseline
 from caloarena.baselines.continuation.classifier.batches import Batch, Scene
@@ -38,6 +39,7 @@ class PairClassifier(ContinuationBaseline):
     backbone: str = ""
     freeze_backbone: bool = True
     width: int = 96
+    views: int = 2
     loss: str = "cross_entropy"
     focal_gamma: float = 2.0
     focal_alpha: float = 1.0
@@ -66,6 +68,7 @@ class PairClassifier(ContinuationBaseline):
         self.require_positive(
             "focal_gamma", "label_smoothing", "logit_penalty", "ranking_weight", "probe_every", or_zero=True
         )
+        check_views(self.views)
         if self.label_smoothing >= 1 or self.width % 4:
             raise InputError("The setting label_smoothing must be below 1, and width a multiple of 4.")
 
@@ -96,10 +99,12 @@ class PairClassifier(ContinuationBaseline):
 
         def logits(events: Hits, first: int) -> Tensor:
             own = pairs.within(first, first + len(events))
-            described = network.describe(Scene.of(events, own).to(device))
+            scene = Scene.of(events, own).to(device)
             ends = torch.from_numpy(np.stack([own.anchor, own.candidate])).to(device)
             parts = torch.split(ends, _PAIRS_AT_ONCE.get(device.type, 2**20), dim=1)
-            return torch.cat([network.head.logits(described, *part) for part in parts]).cpu()
+            views = (network.describe(scene._replace(padded=image)) for image in scene.padded.images(self.views))
+            by_view = [torch.cat([network.head.logits(described, *part) for part in parts]) for described in views]
+            return torch.stack(by_view).mean(0).cpu()
 
         return probabilities(torch.cat([*map_events(logits, hits, device)]).double().numpy(), self.weights["scaling"])
 

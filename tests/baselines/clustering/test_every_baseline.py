@@ -13,7 +13,7 @@ NAMES = [entry.name for entry in entries() if entry.task == "clustering"]
 QUICK_TRAINING = {
     "seed-graph": {"steps": 20},
     "autoencoder": {"steps": 20},
-    "transformer": {"steps": 2, "batch_size": 1, "tokens": 32, "width": 16, "token_blocks": 2},
+    "transformer": {"steps": 2, "batch_size": 1, "tokens": 32, "training_tokens": 32, "width": 16, "token_blocks": 2},
 }
 LEAST_SCORES = {"kmeans": 0.68, "autoencoder": 0.7, "transformer": 0.92} | dict.fromkeys(
     ["kmeans-e", "kmeans-slopes", "antikt", "topological", "dbscan", "seed-graph"], 0.81

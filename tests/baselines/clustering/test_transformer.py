@@ -16,7 +16,15 @@ from tests.support.clustering_baselines import events_of, same_partition, score_
 from tests.support.showers import shower_table
 
 REAL_EVENT = Path(__file__).parents[4] / "shared/data/public/lfhcal_powerweek_event27001.csv"
-TINY = {"tokens": 48, "width": 32, "token_blocks": 2, "soft_blocks": 1, "batch_size": 2, "device": "cpu"}
+TINY = {
+    "tokens": 48,
+    "training_tokens": 32,
+    "width": 32,
+    "token_blocks": 2,
+    "soft_blocks": 1,
+    "batch_size": 2,
+    "device": "cpu",
+}
 
 
 @pytest.fixture(scope="module")
