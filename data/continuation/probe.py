@@ -47,11 +47,11 @@ def probe(
     if copies := table["event"].n_unique() - hits.event_count:
         notes.append(f"Left out {counted(copies, 'event')} with the same hits as another, so that no splits overlap.")
     tracker = table["tracker"].to_numpy()[hits.rows]
-    detectors = {
-        name: hits.take(mask) for name, mask in (("calorimeter", ~tracker), ("tracker", tracker)) if mask.any()
-    }
-    if "calorimeter" not in detectors:
+    if tracker.all():
         raise InputError("The files hold no calorimeter hits.")
+    detectors = (
+        {"calorimeter": hits.take(~tracker), "tracker": hits.take(tracker)} if tracker.any() else {"calorimeter": hits}
+    )
 
     events = EventSplit.draw(detectors["calorimeter"].event_count, rules.seed, split)
     result = continuation_study(

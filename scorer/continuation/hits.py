@@ -106,18 +106,18 @@ class Hits:
 
     def digests(self) -> list[bytes]:
         """Fingerprint each event's positions, energies and particles, whatever their ids and labels are."""
-        content = np.column_stack([self.position, self.columns["E"]]).astype(np.float32)
-        _, first_hit = np.unique(self.particle, return_index=True)
-        return [
-            hashlib.sha256(
-                content[start:stop].tobytes() + (first_hit[self.particle[start:stop]] - start).tobytes()
-            ).digest()
-            for start, stop in pairwise(self.offsets)
-        ]
+        digests = []
+        for start, stop in pairwise(self.offsets):
+            content = np.stack([self.columns[name][start:stop] for name in (*POSITION, "E")], axis=1, dtype=np.float32)
+            labels = self.columns["clusterID"][start:stop]
+            _, first_hit, particle = np.unique(labels, return_index=True, return_inverse=True)
+            digests.append(hashlib.sha256(content.tobytes() + first_hit[particle].tobytes()).digest())
+        return digests
 
     def distinct(self) -> Self:
         """Keep the first of each set of events with one digest."""
-        return self.select(np.sort(np.unique(self.digests(), return_index=True)[1]))
+        firsts = np.sort(np.unique(self.digests(), return_index=True)[1])
+        return self if len(firsts) == self.event_count else self.select(firsts)
 
     def runs(self, *names: str) -> Indices:
         """Return the offsets of the runs of hits that agree in each of these columns that exists."""

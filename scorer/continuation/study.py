@@ -21,7 +21,7 @@ from caloarena.scorer.errors import InputError
 RESAMPLES = 10_000
 MOST_FIT_EVENTS = 128
 MOST_INSTANCE_EVENTS = 64
-_EVENTS_AT_ONCE = 100
+_EVENTS_AT_ONCE = 25
 
 
 @dataclass(frozen=True)
