@@ -1,16 +1,18 @@
 """Align a submission's rows with the truth's, by an index of the ids that is built when a bundle is prepared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from threading import Lock
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from caloarena.scorer.ahead import map_ahead
 from caloarena.scorer.errors import BundleError, InputError, SubmissionError
 from caloarena.scorer.hash_table import Ids, Slots, build_slots, look_up
 from caloarena.scorer.tables.columns import EXAMPLES, Field, Kind, counted
@@ -30,6 +32,7 @@ class IdIndex:
     name: str
     _ids: Ids | range
     _slots: Slots | None = None
+    _building: ClassVar = Lock()  # or each thread's first look-up would build the table
 
     @classmethod
     def counting(cls, count: int, name: str) -> Self:
@@ -75,10 +78,12 @@ class IdIndex:
 
     def locate(self, ids: Ids) -> NDArray[np.intp]:
         """Return each id's position, or -1 where it is unknown."""
-        if not len(self.slots):
+        with self._building:
+            slots = self.slots
+        if not len(slots):
             offsets = ids - self._ids[0]
             return np.where((offsets >= 0) & (offsets < len(self)), offsets, -1)
-        return look_up(ids, self.ids, self.slots)
+        return look_up(ids, self.ids, slots)
 
     def read(self, submission: Table, fields: Sequence[Field]) -> pl.DataFrame:
         """Read a submission's numeric fields, with its rows in the order of the ids."""
@@ -87,18 +92,8 @@ class IdIndex:
 
     def align(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """Put the other columns in the order of the id column, in which every id must stand exactly once."""
-        tally = _Tally(self)
-        columns: dict[str, NDArray[Any]] = {}
-        for batch in batches:
-            places = tally.place(batch[self.name].to_numpy())
-            for column in batch:
-                if column.name != self.name and not tally.unknown_count:
-                    values = column.to_numpy()
-                    if column.name not in columns:
-                        columns[column.name] = np.empty(len(self), values.dtype)
-                    columns[column.name][places] = values
-        tally.check()
-        return pl.DataFrame(columns)
+        alignment = _Alignment(self)
+        return alignment.checked(list(map_ahead(alignment.place, alignment.numbered(batches))))
 
     def align_solution(self, solution: pl.DataFrame) -> pl.DataFrame:
         """Do as `align` does, for an organizer's corrected truth."""
@@ -108,62 +103,80 @@ class IdIndex:
             raise InputError(str(error).replace("The submission", "The solution", 1)) from None
 
 
-class _Tally:
-    """Which ids a submission has given so far."""
+@dataclass(frozen=True)
+class _Placed:
+    """Where a batch's known ids belong: a slice if they are in the index's order, which needs no look-up."""
+
+    places: slice | NDArray[np.int32]
+    unknown_count: int
+    first_unknown: Ids
+
+
+class _Alignment:
+    """A submission's columns, as its batches are put in place."""
 
     def __init__(self, index: IdIndex) -> None:
         self.index = index
-        self.given: list[slice | NDArray[np.int32]] = []
-        self.unknown_count = 0
-        self.first_unknown: Ids = np.empty(0, np.int64)
+        self.columns: dict[str, NDArray[Any]] = {}
         self.rows = 0
 
-    def place(self, ids: Ids) -> slice | NDArray[np.intp]:
-        """Return where these rows belong: a slice if they are in the index's order, which needs no look-up."""
-        start, self.rows = self.rows, self.rows + len(ids)
-        if self.rows > 2 * len(self.index) + _SURPLUS_ROWS:
-            raise SubmissionError(
-                f"The submission has more than {start or self.rows - 1:,} rows, "
-                f"but there are only {len(self.index):,} ids. Give each {self.index.name} once."
-            )
-        if np.array_equal(self.index.between(start, self.rows), ids):
-            self.given.append(slice(start, self.rows))
-            return slice(start, self.rows)
-        positions = self.index.locate(ids)
-        if positions.min() < 0:
-            unknown = ids[positions < 0]
-            self.unknown_count += len(unknown)
-            self.first_unknown = np.append(self.first_unknown, unknown)[:_UNKNOWN_SAMPLE]
-            positions = positions[positions >= 0]
-        self.given.append(positions.astype(np.int32))
-        return positions
+    def numbered(self, batches: Iterable[pl.DataFrame]) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Yield each batch with the number of rows before it."""
+        for batch in batches:
+            start, self.rows = self.rows, self.rows + batch.height
+            if self.rows > 2 * len(self.index) + _SURPLUS_ROWS:
+                raise SubmissionError(
+                    f"The submission has more than {start or self.rows - 1:,} rows, "
+                    f"but there are only {len(self.index):,} ids. Give each {self.index.name} once."
+                )
+            for column in batch.drop(self.index.name, *self.columns):
+                self.columns[column.name] = np.empty(len(self.index), column.head(1).to_numpy().dtype)
+            yield start, batch
 
-    def check(self) -> None:
-        if self.rows == len(self.index) and not self.unknown_count:
-            if all(isinstance(places, slice) for places in self.given):
-                return
-            seen = np.zeros(len(self.index), bool)
-            for places in self.given:
-                seen[places] = True
-            if seen.all():
-                return
-        raise SubmissionError(self._explain())
+    def place(self, numbered_batch: tuple[int, pl.DataFrame]) -> _Placed:
+        """Several threads do this at once. They write to the same rows only if the submission is refused anyway."""
+        start, batch = numbered_batch
+        ids = batch[self.index.name].to_numpy()
+        places: slice | NDArray[np.intp] = slice(start, start + len(ids))
+        if not np.array_equal(self.index.between(start, start + len(ids)), ids):
+            places = self.index.locate(ids)
+            if places.min() < 0:
+                unknown = ids[places < 0]
+                return _Placed(places[places >= 0].astype(np.int32), len(unknown), unknown[:_UNKNOWN_SAMPLE].copy())
+        for name, column in self.columns.items():
+            column[places] = batch[name].to_numpy()
+        return _Placed(places if isinstance(places, slice) else places.astype(np.int32), 0, np.empty(0, np.int64))
 
-    def _explain(self) -> str:
+    def checked(self, batches: list[_Placed]) -> pl.DataFrame:
+        if self.rows != len(self.index) or not self._is_complete(batches):
+            raise SubmissionError(self._explain(batches))
+        return pl.DataFrame(self.columns)
+
+    def _is_complete(self, batches: list[_Placed]) -> bool:
+        if all(isinstance(batch.places, slice) for batch in batches):
+            return True
+        seen = np.zeros(len(self.index), bool)
+        for batch in batches:
+            seen[batch.places] = True
+        return bool(seen.all())
+
+    def _explain(self, batches: list[_Placed]) -> str:
         counts = np.zeros(len(self.index), np.int32)
-        for places in self.given:
-            np.add.at(counts, np.r_[places], np.int32(1))
+        for batch in batches:
+            np.add.at(counts, np.r_[batch.places], np.int32(1))
+        unknown_count = sum(batch.unknown_count for batch in batches)
+        first_unknown = np.concatenate([batch.first_unknown for batch in batches])[:_UNKNOWN_SAMPLE]
         missing, repeated = self.index.ids[counts == 0], self.index.ids[counts > 1]
         faults = [
             ("missing id", len(missing), missing),
             ("repeated id", len(repeated), repeated),
-            ("unknown id", self.unknown_count, self.first_unknown),
+            ("unknown id", unknown_count, first_unknown),
         ]
         message = f"The submission must give each of the {len(self.index):,} values of {self.index.name} once, but has "
         message += "; ".join(f"{counted(count, fault)} ({list_ids(ids)})" for fault, count, ids in faults if count)
-        if _look_rounded(self.first_unknown):
+        if _look_rounded(first_unknown):
             return f"{message}. The unknown ids look rounded. {ROUNDING_ADVICE}"
-        if self.unknown_count > len(self.index) / 2:
+        if unknown_count > len(self.index) / 2:
             return f"{message}. Was it made from this competition's test file?"
         return f"{message}."
 

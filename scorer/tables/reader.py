@@ -1,8 +1,6 @@
 """The one reader of tables. Files are known by their content, never by their name."""
 
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -11,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from caloarena.scorer import limits
+from caloarena.scorer.ahead import map_ahead
 from caloarena.scorer.errors import InputError, SubmissionError
 from caloarena.scorer.tables.cells import convert, tidy
 from caloarena.scorer.tables.columns import Field, Kind, Unreadable
@@ -21,7 +20,6 @@ from caloarena.scorer.tables.text import open_text
 from caloarena.scorer.tables.unpack import unpacked
 from caloarena.scorer.task import Table
 
-_PIECES_AHEAD = 3
 _ENOUGH_FAULTS = 1_000_000
 
 
@@ -40,7 +38,10 @@ def read_batches(
     source: Table, fields: Sequence[Field], *, submission: bool = False, name: str | None = None
 ) -> Generator[pl.DataFrame, None, None]:
     """Yield what `read_table` returns, in order, a few megabytes at a time."""
-    with _opened(source, fields, submission, name) as table, closing(_convert_ahead(table)) as batches:
+    with (
+        _opened(source, fields, submission, name) as table,
+        closing(map_ahead(lambda piece: _convert(piece, table), table.pieces)) as batches,
+    ):
         rows = empty_rows = 0
         fault: Fault | None = None
         for batch in batches:
@@ -95,18 +96,6 @@ class _Batch:
     frame: pl.DataFrame
     empty_rows: int
     faults: list[Fault]
-
-
-def _convert_ahead(table: Source) -> Generator[_Batch, None, None]:
-    """Parse on other threads, while this one unpacks the next piece and the caller uses the last."""
-    with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
-        pending: deque[Future[_Batch]] = deque()
-        for piece in table.pieces:
-            pending.append(pool.submit(_convert, piece, table))
-            if len(pending) > _PIECES_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def _convert(piece: Piece, table: Source) -> _Batch:
