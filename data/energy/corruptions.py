@@ -62,7 +62,7 @@ def corrupt_each(
     if clean.shape != (len(choice), geometry.voxels):
         raise InputError(f"The showers have shape {clean.shape}, not {(len(choice), geometry.voxels)}.")
     known = _recipes(geometry)
-    recipes = np.array([known[scenario] for scenario in scenarios])[choice]
+    recipes = np.array([known[scenario] for scenario in scenarios]).take(choice, axis=0)
     states = np.random.default_rng(seed).integers(2**64, size=len(clean), dtype=np.uint64)
     dead = max(1, round(DEAD_FRACTION * geometry.voxels))
     layers = np.array(
@@ -75,8 +75,7 @@ def corrupt_each(
 
     def work(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        damaged[rows], mask[rows] = clean[rows], True
-        _damage(damaged[rows], mask[rows], recipes[rows], states[rows], layers, dead)
+        _damage(clean[rows], damaged[rows], mask[rows], recipes[rows], states[rows], layers, dead)
 
     if clean.size < _VALUES_FOR_THREADS:
         work(0, len(clean))
@@ -103,16 +102,24 @@ def _block_shape(layer: Layer, dead: int) -> tuple[int, int]:
 
 @kernel
 def _damage(
-    showers: Voxels, masks: Mask, recipes: Integers, states: NDArray[np.uint64], layers: Integers, dead: int
+    clean: Voxels,
+    showers: Voxels,
+    masks: Mask,
+    recipes: Integers,
+    states: NDArray[np.uint64],
+    layers: Integers,
+    dead: int,
 ) -> None:
     for event in range(len(showers)):
         shower, mask, state = showers[event], masks[event], states[event]
+        for voxel in range(len(shower)):  # copied one by one, a shower is still in the cache when it is damaged
+            shower[voxel] = clean[event, voxel]
+        mask[:] = True
         steps, failed = recipes[event, 0], recipes[event, 1]
         if steps & _MASK_LAYER:
-            for voxel in range(layers[failed, 0], layers[failed, 1]):
-                mask[voxel] = False
-                if steps & _EMPTY_LAYER:
-                    shower[voxel] = 0
+            mask[layers[failed, 0] : layers[failed, 1]] = False
+        if steps & _EMPTY_LAYER:
+            shower[layers[failed, 0] : layers[failed, 1]] = 0
         if steps & _RANDOM:
             state = _kill_at_random(state, shower, mask, dead)
         if steps & _BLOCK:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -187,10 +188,12 @@ def _extend(dataset: h5py.Dataset, rows: NDArray[Any]) -> None:
     start, step = len(dataset), dataset.chunks[0]
     dataset.resize(start + len(rows), axis=0)
     rows = np.ascontiguousarray(rows, dataset.dtype)
-    cuts = range(-start % step, len(rows), step)
-    for piece in filter(len, np.split(rows, cuts)):
+    pieces = [piece for piece in np.split(rows, range(-start % step, len(rows), step)) if len(piece)]
+    with ThreadPoolExecutor() as pool:
+        packed = list(pool.map(lambda piece: isal_zlib.compress(piece.data, 2), pieces))
+    for piece, chunk in zip(pieces, packed, strict=True):
         if len(piece) == step:
-            dataset.id.write_direct_chunk((start, 0)[: rows.ndim], isal_zlib.compress(piece.data, 2))
+            dataset.id.write_direct_chunk((start, 0)[: rows.ndim], chunk)
         else:
             dataset[start : start + len(piece)] = piece
         start += len(piece)
