@@ -1,8 +1,10 @@
 """Read Parquet in batches, after checking from its footer that it is no bomb."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
@@ -37,10 +39,8 @@ def open_parquet(file: IO[bytes], fields: Sequence[Field], *, limited: bool) -> 
                     f"holds lists or records in {columns[column.name].name}, where numbers or text belong."
                 )
         dictionaries = _inspect(metadata, columns, limited=limited)
-        reader = pq.ParquetFile(
-            file, metadata=metadata, read_dictionary=dictionaries, buffer_size=2**20, pre_buffer=False
-        )
-    return Source(list(columns.values()), _pieces(reader, columns, ranges))
+    shared = pa.OSFile(os.dup(file.fileno()))  # unlike a Python file, it has no position for threads to fight over
+    return Source(list(columns.values()), _Decoder(shared, metadata, columns, ranges, dictionaries).pieces())
 
 
 def _index_ranges(metadata: Any) -> dict[str, range]:
@@ -62,7 +62,7 @@ def _damage_reported() -> Iterator[None]:
         yield
     except pa.ArrowMemoryError:
         raise
-    except (pa.ArrowException, OSError, UnicodeDecodeError, KeyError, OverflowError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError, KeyError, OverflowError, StopIteration) as error:
         raise Unreadable("is a damaged or cut-off Parquet file. Write it again.") from error
 
 
@@ -96,22 +96,53 @@ def _inspect(metadata: Any, columns: dict[str, Field], *, limited: bool) -> list
     return dictionaries
 
 
-def _pieces(reader: Any, columns: dict[str, Field], ranges: dict[str, range]) -> Iterator[Piece]:
-    done = 0
-    rows = min(BATCH_ROWS, BATCH_CELLS // max(1, len(columns)))
-    with _damage_reported():
-        for batch in reader.iter_batches(rows, columns=[name for name in columns if name not in ranges]):
-            for name in columns.keys() & ranges.keys():
-                ids = ranges[name][done : done + batch.num_rows]
-                batch = batch.append_column(name, pl.Series(ids).to_arrow())
-            yield Piece(done + 1, partial(_load, batch, columns))
-            done += batch.num_rows
+@dataclass(frozen=True)
+class _Decoder:
+    file: Any
+    metadata: Any
+    columns: dict[str, Field]
+    ranges: dict[str, range]
+    texts: list[str]  # columns that are read as dictionaries
+
+    def pieces(self) -> Iterator[Piece]:
+        """Leave row groups of a modest size to be decoded on the threads that load pieces. Stream the others."""
+        batch_rows = min(BATCH_ROWS, BATCH_CELLS // max(1, len(self.columns)))
+        stored = [name for name in self.columns if name not in self.ranges]
+        done = 0
+        with _damage_reported():
+            for groups, rows in _runs(self.metadata, batch_rows):
+                reader = pq.ParquetFile(
+                    self.file, metadata=self.metadata, read_dictionary=self.texts, buffer_size=2**20, pre_buffer=False
+                )
+                if rows * len(self.columns) <= BATCH_CELLS and not self.texts:
+                    undecoded = reader.iter_batches(rows, groups, stored, use_threads=False)
+                    yield Piece(done + 1, partial(self._load_next, undecoded, done))
+                    done += rows
+                else:
+                    for batch in reader.iter_batches(batch_rows, groups, stored):
+                        yield Piece(done + 1, partial(self._load_next, iter([batch]), done))
+                        done += batch.num_rows
+
+    def _load_next(self, batches: Iterator[Any], start: int) -> pl.DataFrame:
+        with _damage_reported():
+            batch = next(batches)
+            for name in self.columns.keys() & self.ranges.keys():
+                batch = batch.append_column(name, pl.Series(self.ranges[name][start : start + len(batch)]).to_arrow())
+            batch.validate(full=True)
+            return pl.DataFrame({field.name: _series(batch[name], field) for name, field in self.columns.items()})
 
 
-def _load(batch: Any, columns: dict[str, Field]) -> pl.DataFrame:
-    with _damage_reported():
-        batch.validate(full=True)
-        return pl.DataFrame({field.name: _series(batch[name], field) for name, field in columns.items()})
+def _runs(metadata: Any, least_rows: int) -> Iterator[tuple[list[int], int]]:
+    """Yield runs of row groups, each with its number of rows."""
+    groups, rows = [], 0
+    for group in range(metadata.num_row_groups):
+        groups.append(group)
+        rows += metadata.row_group(group).num_rows
+        if rows >= least_rows:
+            yield groups, rows
+            groups, rows = [], 0
+    if rows:
+        yield groups, rows
 
 
 def _series(array: Any, field: Field) -> pl.Series:

@@ -98,6 +98,15 @@ def test_frames(frame):
     assert read_table(frame, FIELDS).rows() == ROWS
 
 
+@pytest.mark.parametrize("row_group_size", [3, 20, 500])
+def test_parquet_rows_keep_their_order_and_numbers_in_row_groups_of_any_size(read, monkeypatch, row_group_size):
+    monkeypatch.setattr("caloarena.scorer.tables.parquet.BATCH_CELLS", 64)
+    frame = pd.DataFrame({"clusterID": range(1000, 1900)}, index=pd.RangeIndex(900, name="uniqueID"))
+    assert read(frame.to_parquet(row_group_size=row_group_size)).rows() == list(frame.itertuples(name=None))
+    with pytest.raises(SubmissionError, match=r"row 778 \(uniqueID '777'\)"):
+        read(frame.mask(frame == 1777).to_parquet(row_group_size=row_group_size))
+
+
 def test_a_parquet_file_keeps_ids_that_pandas_stored_as_a_range(read):
     frame = pd.DataFrame({"clusterID": [4, 5]}, index=pd.RangeIndex(10, 14, 2, name="uniqueID"))
     assert read(frame.to_parquet()).rows() == [(10, 4), (12, 5)]
