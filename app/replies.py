@@ -5,7 +5,7 @@ from typing import Any
 from caloarena.app.clock import iso
 from caloarena.app.links import public_link
 from caloarena.app.models import Competition, Round, Team, User
-from caloarena.app.rules.organizing import get_page
+from caloarena.app.rules.markdown_pages import get_page
 from caloarena.app.rules.quota import quota_of
 from caloarena.app.rules.results import Result
 from caloarena.app.rules.viewers import Viewer

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from caloarena.app import access
 from caloarena.app.models import User
-from caloarena.app.rules import organizing, teams
+from caloarena.app.rules import markdown_pages, teams
 
 routes = Blueprint("invitations", __name__)
 
@@ -14,5 +14,5 @@ routes = Blueprint("invitations", __name__)
 @access.signed_in
 def show(user: User, code: str) -> ResponseReturnValue:
     competition = teams.valid_invite(code, user).competition
-    rules = organizing.get_page(competition, "rules").body
+    rules = markdown_pages.get_page(competition, "rules").body
     return {"slug": competition.slug, "title": competition.title, "rules": rules}

@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from caloarena.app import access
 from caloarena.app.pages.layout import render
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import competitions, organizing
+from caloarena.app.rules import competitions, markdown_pages
 from caloarena.app.rules.viewers import Viewer
 from caloarena.app.storage import storage
 from caloarena.data.preparer import get_preparer
@@ -23,7 +23,7 @@ routes = Blueprint("competition", __name__, url_prefix="/competitions/<slug>")
 @routes.get("/pages/<name>")
 @access.onlooker
 def overview(viewer: Viewer, name: str) -> ResponseReturnValue:
-    return render(viewer, "competition/overview.html", page=organizing.get_page(viewer.competition, name))
+    return render(viewer, "competition/overview.html", page=markdown_pages.get_page(viewer.competition, name))
 
 
 @routes.get("/client")

@@ -10,7 +10,7 @@ from caloarena.app.database import db
 from caloarena.app.models import Competition, User
 from caloarena.app.pages.forms import Form, refusals_shown_on
 from caloarena.app.pages.navigation import done
-from caloarena.app.rules import competitions, organizing, teams, viewers
+from caloarena.app.rules import competitions, markdown_pages, organizing, teams, viewers
 from caloarena.app.rules.viewers import Viewer
 
 routes = Blueprint("joining", __name__)
@@ -50,7 +50,7 @@ def _join_page(competition: Competition, invite_code: str | None) -> ResponseRet
         if competition.current_round is None:
             return done("You have joined. The data appears here when the competition opens.", overview)
         return done("You have joined. Get the data, and submit when you are ready.", overview)
-    rules = organizing.get_page(competition, "rules")
+    rules = markdown_pages.get_page(competition, "rules")
     return render_template("join.html", competition=competition, rules=rules, form=form, here=request.path)
 
 

@@ -1,8 +1,9 @@
 """How a change to a competition starts: under its lock and, for organizers, on the record."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from caloarena.app.database import db
 from caloarena.app.models import AuditEntry, Competition, Organizer, User
@@ -35,3 +36,8 @@ def organize(actor: Actor, competition: Competition, action: str) -> None:
     db.session.add(
         AuditEntry(competition_id=competition.id, actor=actor.name if actor else "(operator)", action=action)
     )
+
+
+def audit_log(competition: Competition) -> Sequence[AuditEntry]:
+    query = select(AuditEntry).filter_by(competition_id=competition.id).order_by(AuditEntry.id.desc())
+    return db.session.scalars(query).all()

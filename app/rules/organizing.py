@@ -1,6 +1,5 @@
-"""A competition's settings, dates, pages, invitations and organizers."""
+"""A competition's settings and its rounds' dates, and a clone to start next year's from."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,15 +8,12 @@ from sqlalchemy import select
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.links import public_link
-from caloarena.app.models import AuditEntry, Competition, CustomMetric, Invite, Organizer, Page, Round, User
+from caloarena.app.models import Competition, CustomMetric, Organizer, Page, Round
 from caloarena.app.rules import competitions, jobs, text
-from caloarena.app.rules.changes import Actor, lock, organize, organizes, require_organizer
-from caloarena.app.rules.errors import ConflictError, NotFoundError, RuleError
-from caloarena.app.rules.viewers import team_of
+from caloarena.app.rules.changes import Actor, lock, organize, require_organizer
+from caloarena.app.rules.errors import ConflictError, RuleError
+from caloarena.app.rules.inviting import organizers_of
 
-LONGEST_PAGE = 100_000
-FIXED_PAGES = ("overview", "evaluation", "rules")
 NUMBER_RANGES = {"daily_limit": (1, 100_000), "team_size": (1, 1000), "final_count": (1, 100)}
 SETTINGS = ("title", "slug", "is_open", "accepts_late", "merge_deadline", *NUMBER_RANGES)
 DATES = ("opens_at", "closes_at", "reveals_at")
@@ -77,88 +73,6 @@ def advance(actor: Actor, round_: Round, date: str) -> None:
     schedule(actor, round_, {step: now for step in steps if not clock.has_passed(getattr(round_, step))})
 
 
-def get_page(competition: Competition, slug: str) -> Page:
-    for page in competition.pages:
-        if page.slug == slug:
-            return page
-    raise NotFoundError("This competition has no such page.")
-
-
-def save_page(actor: Actor, competition: Competition, slug: str, title: str | None, body: str) -> None:
-    """Replace a Markdown page, or add it."""
-    if not re.fullmatch(competitions.SLUG, slug):
-        raise RuleError("A page's name takes lower-case letters, digits, - and _.")
-    organize(actor, competition, f"Edited the page {slug}.")
-    page = next((page for page in competition.pages if page.slug == slug), None)
-    title = text.line(title or (page.title if page else slug.capitalize()), "The title", 60)
-    body = text.bounded(body, "The page", LONGEST_PAGE, required=False)
-    if page is None:
-        competition.pages.append(page := Page(slug=slug))
-    page.title, page.body = title, body
-    db.session.commit()
-
-
-def delete_page(actor: Actor, competition: Competition, slug: str) -> None:
-    if slug in FIXED_PAGES:
-        raise RuleError("Every competition keeps its overview, evaluation and rules.")
-    organize(actor, competition, f"Deleted the page {slug}.")
-    competition.pages.remove(get_page(competition, slug))
-    db.session.commit()
-
-
-def create_invite(actor: Actor, competition: Competition, *, days: float = 14, label: str = "") -> Invite:
-    if not 0 < days <= 366:
-        raise RuleError("An invitation lasts for more than 0 and at most 366 days.")
-    label = text.line(label, "The label", 80, required=False)
-    organize(actor, competition, f"Made an invitation for {days:g} days. {label}".strip())
-    invite = Invite(competition_id=competition.id, label=label, expires_at=clock.now() + timedelta(days=days))
-    db.session.add(invite)
-    db.session.commit()
-    return invite
-
-
-def invites_of(competition: Competition) -> Sequence[Invite]:
-    return db.session.scalars(select(Invite).filter_by(competition_id=competition.id).order_by(Invite.id.desc())).all()
-
-
-def invite_link(invite: Invite) -> str:
-    return public_link(f"/invite/{invite.code}")
-
-
-def revoke_invite(actor: Actor, competition: Competition, invite_id: int) -> None:
-    organize(actor, competition, f"Revoked invitation {invite_id}.")
-    invite = db.session.scalar(select(Invite).filter_by(id=invite_id, competition_id=competition.id))
-    if invite is None:
-        raise NotFoundError("This competition has no such invitation.")
-    invite.is_revoked = True
-    db.session.commit()
-
-
-def organizers_of(competition: Competition) -> Sequence[User]:
-    query = select(User).join(Organizer).where(Organizer.competition_id == competition.id)
-    return db.session.scalars(query.order_by(User.name_key)).all()
-
-
-def add_organizer(actor: Actor, competition: Competition, user: User) -> None:
-    organize(actor, competition, f"Made {user.name} an organizer.")
-    if organizes(user, competition):
-        raise ConflictError(f"{user.name} already organizes this competition.")
-    if (team := team_of(user, competition)) and not team.is_benchmark:
-        raise ConflictError(f"{user.name} competes in the team {team.name}. Mark that team as a benchmark first.")
-    db.session.add(Organizer(competition_id=competition.id, user_id=user.id))
-    db.session.commit()
-
-
-def remove_organizer(actor: Actor, competition: Competition, user: User) -> None:
-    if user is actor:
-        raise RuleError("Ask another organizer to remove you.")
-    organize(actor, competition, f"Removed {user.name} as an organizer.")
-    if (role := db.session.get(Organizer, (competition.id, user.id))) is None:
-        raise NotFoundError(f"{user.name} does not organize this competition.")
-    db.session.delete(role)
-    db.session.commit()
-
-
 def clone(actor: Actor, original: Competition, slug: str, title: str | None = None) -> Competition:
     """Copy the settings, pages, metrics and data into a private draft, without dates, teams or submissions."""
     require_organizer(actor, original)
@@ -180,11 +94,6 @@ def clone(actor: Actor, original: Competition, slug: str, title: str | None = No
         competitions.new_round(actor, copy, round_.scoring.bundle_key, round_.name, metric=round_.scoring.metric)
     db.session.commit()
     return copy
-
-
-def audit_log(competition: Competition) -> Sequence[AuditEntry]:
-    query = select(AuditEntry).filter_by(competition_id=competition.id).order_by(AuditEntry.id.desc())
-    return db.session.scalars(query).all()
 
 
 def _differing(record: object, changes: Mapping[str, Any], allowed: Sequence[str]) -> dict[str, Any]:

@@ -111,15 +111,15 @@ def change_settings(current: str, **changes: Any) -> None:
 @click.option("--delete", is_flag=True, help="Delete a page that you added.")
 def page(slug: str, name: str, file: Path | None, title: str | None, delete: bool) -> None:
     """Print or change a page: overview, evaluation, rules or your own."""
-    from caloarena.app.rules import organizing
+    from caloarena.app.rules import markdown_pages
 
     if delete:
-        organizing.delete_page(actor(), competition(slug), name)
+        markdown_pages.delete_page(actor(), competition(slug), name)
     elif file or title:
-        body = read_text(file) if file else organizing.get_page(competition(slug), name).body
-        organizing.save_page(actor(), competition(slug), name, title, body)
+        body = read_text(file) if file else markdown_pages.get_page(competition(slug), name).body
+        markdown_pages.save_page(actor(), competition(slug), name, title, body)
     else:
-        click.echo(organizing.get_page(competition(slug), name).body)
+        click.echo(markdown_pages.get_page(competition(slug), name).body)
 
 
 @click.command()
@@ -138,7 +138,7 @@ def announce(slug: str, title: str, message: str) -> None:
 @json_option
 def audit(slug: str, as_json: bool) -> None:
     """Print every organizer action, newest first."""
-    from caloarena.app.rules import organizing
+    from caloarena.app.rules import changes
 
-    entries = organizing.audit_log(competition(slug))
+    entries = changes.audit_log(competition(slug))
     print_records([{"when": iso(e.created_at), "who": e.actor, "what": e.action} for e in entries], as_json=as_json)

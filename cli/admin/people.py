@@ -53,9 +53,9 @@ def reset_link(name: str) -> None:
 @click.option("--undo", is_flag=True, help="Remove them.")
 def add_organizer(slug: str, name: str, undo: bool) -> None:
     """Let a user manage a competition."""
-    from caloarena.app.rules import accounts, organizing
+    from caloarena.app.rules import accounts, inviting
 
-    change = organizing.remove_organizer if undo else organizing.add_organizer
+    change = inviting.remove_organizer if undo else inviting.add_organizer
     change(actor(), competition(slug), accounts.get_user(name))
 
 
@@ -66,9 +66,9 @@ def add_organizer(slug: str, name: str, undo: bool) -> None:
 def invite(slug: str, days: float, label: str) -> None:
     """Make an invitation link, and print it."""
     from caloarena.app.links import reach_warning
-    from caloarena.app.rules import organizing
+    from caloarena.app.rules import inviting
 
-    click.echo(organizing.invite_link(organizing.create_invite(actor(), competition(slug), days=days, label=label)))
+    click.echo(inviting.invite_link(inviting.create_invite(actor(), competition(slug), days=days, label=label)))
     if warning := reach_warning():
         say(warning)
 
@@ -79,14 +79,14 @@ def invite(slug: str, days: float, label: str) -> None:
 @json_option
 def invites(slug: str, revoke: int | None, as_json: bool) -> None:
     """List the invitation links, or revoke one."""
-    from caloarena.app.rules import organizing
+    from caloarena.app.rules import inviting
 
     if revoke is not None:
-        organizing.revoke_invite(actor(), competition(slug), revoke)
+        inviting.revoke_invite(actor(), competition(slug), revoke)
     records = [
         {"id": each.id, "label": each.label, "valid": each.is_valid, "expires_at": iso(each.expires_at)}
-        | {"link": organizing.invite_link(each)}
-        for each in organizing.invites_of(competition(slug))
+        | {"link": inviting.invite_link(each)}
+        for each in inviting.invites_of(competition(slug))
     ]
     print_records(records, as_json=as_json)
 

@@ -12,6 +12,8 @@ from caloarena.app.rules import (
     deletion,
     discussion,
     intake,
+    inviting,
+    markdown_pages,
     moderation,
     organizing,
     rescoring,
@@ -40,7 +42,7 @@ def test_a_round_goes_with_its_benchmarks_jobs_and_files_and_can_be_made_again(a
     kept = arena.person("ada").join("other").submit(slug="other")
     arena.work()
     others_files, school = stored(), arena.competition(owner=host)
-    organizing.save_page(host.user, school, "overview", None, "Our own words.")
+    markdown_pages.save_page(host.user, school, "overview", None, "Our own words.")
     host.join().submit()
     arena.work()
     host.submit(), host.post(f"{MANAGE}/results/compare")
@@ -69,7 +71,7 @@ def test_a_competition_goes_only_once_its_slug_is_typed_and_a_clone_keeps_its_da
 
 def test_only_the_operator_deletes_participants_submissions_and_then_just_accounts_stay(arena, host):
     school, ada = arena.competition(owner=host), arena.person("ada")
-    ada.join(invite=organizing.create_invite(host.user, school).code).submit()
+    ada.join(invite=inviting.create_invite(host.user, school).code).submit()
     ada.post("/competitions/school/writeup", text="Strips.", code=(io.BytesIO(b"print(1)"), "a.py"))
     ada.post(f"/competitions/school/discussion/{discussion.announce(host.user, school, 'Hi', 'All').id}", body="Hi")
     moderation.grant_submissions(host.user, team := viewers.team_of(ada.user, school), 1)
@@ -102,3 +104,16 @@ def test_a_job_that_was_running_leaves_nothing_in_the_next_competition(arena, ho
     with arena.app.app_context():
         run_job(claim)
     assert (ada.submission(sent)["status"], ada.board()) == ("queued", [])
+
+
+def test_an_upload_to_a_competition_deleted_meanwhile_is_told_so(arena, monkeypatch):
+    arena.competition()
+    ada, submit = arena.person("ada").join(), submissions.submit
+
+    def delete_first(*arguments, **options):
+        with arena.app.app_context():
+            deletion.delete_competition(None, competitions.find_competition("school"), "school")
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(submissions, "submit", delete_first)
+    assert (ada.upload(b"a,b").json["message"], stored()) == ("This was deleted just now.", set())

@@ -10,7 +10,7 @@ import schemathesis
 from flask import current_app
 
 from caloarena.app.api.openapi import OPERATIONS
-from caloarena.app.rules import competitions, organizing
+from caloarena.app.rules import competitions, inviting, organizing
 from tests.support.arena import PASSWORD
 from tests.support.bundles import answer_csv
 
@@ -30,7 +30,7 @@ def test_real_replies_have_the_described_fields_and_no_others(arena, revealed):
     ada = arena.person("ada").join()
     ada.upload(b"not a table")
     values = {"slug": "school", "submission_id": ada.submit(0.2), "name": "test.parquet"}
-    values["code"] = organizing.create_invite(None, competition).code
+    values["code"] = inviting.create_invite(None, competition).code
     arena.work()
     if revealed:
         organizing.advance(None, competitions.find_competition("school").rounds[0], "reveals_at")

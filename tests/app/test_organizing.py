@@ -10,7 +10,18 @@ from urllib.parse import urlsplit
 import pytest
 
 from caloarena.app import clock
-from caloarena.app.rules import competitions, console, exports, moderation, organizing, teams, viewers
+from caloarena.app.rules import (
+    changes,
+    competitions,
+    console,
+    exports,
+    inviting,
+    markdown_pages,
+    moderation,
+    organizing,
+    teams,
+    viewers,
+)
 from caloarena.app.rules.errors import RuleError
 from tests.support.bundles import answer_csv, small_bundle
 from tests.support.time_travel import travel
@@ -109,7 +120,7 @@ def test_bad_data_fails_with_its_cause_and_adds_no_round(arena, host, school, qu
 
 
 def test_a_clone_is_a_private_draft_with_the_pages_and_data_but_no_people(arena, host, school):
-    organizing.save_page(host.user, school, "prizes", None, "A *cake*.")
+    markdown_pages.save_page(host.user, school, "prizes", None, "A *cake*.")
     organizing.change_settings(host.user, school, {"daily_limit": 7})
     ada = arena.person("ada").join()
     host.post("/new", title="Next year", slug="next", original="school")
@@ -144,7 +155,7 @@ def test_the_preview_shows_a_participants_tabs_and_stores_no_team(arena, host, s
 
 def test_a_new_slug_keeps_the_people_and_their_invitation(arena, host, school):
     arena.competition("taken")
-    link, ada = organizing.invite_link(organizing.create_invite(host.user, school)), arena.person("ada").join()
+    link, ada = inviting.invite_link(inviting.create_invite(host.user, school)), arena.person("ada").join()
     form = {"title": "School", "daily_limit": 20, "team_size": 5, "final_count": 2}
     assert "already a competition" in host.post(MANAGE, slug="taken", **form).text
     assert "lower-case" in host.post(MANAGE, slug="Our School", **form).text
@@ -154,7 +165,7 @@ def test_a_new_slug_keeps_the_people_and_their_invitation(arena, host, school):
 
 
 def test_organizers_are_warned_of_links_that_open_on_the_server_only(arena, host, school):
-    organizing.create_invite(host.user, school)
+    inviting.create_invite(host.user, school)
     for address, warned in (("http://127.0.0.1:8000", True), ("http://arena.example.org", False)):
         arena.settings.remember_address(address)
         assert ("own machine" in host.get(f"{MANAGE}/invitations").text) == warned
@@ -171,7 +182,7 @@ def test_people_discuss_and_only_organizers_announce_or_remove_others_posts(aren
     assert bo.post(f"{topic}/remove").status_code == 403
     host.post(f"{topic}/remove")
     assert ada.get(topic).status_code == 404
-    assert [entry.action.split()[0] for entry in organizing.audit_log(school)[:2]] == ["Removed", "Announced:"]
+    assert [entry.action.split()[0] for entry in changes.audit_log(school)[:2]] == ["Removed", "Announced:"]
 
 
 def test_what_people_type_stays_text_in_pages_and_exports(arena, host, school):
@@ -198,9 +209,9 @@ def test_what_people_type_stays_text_in_pages_and_exports(arena, host, school):
 
 
 def test_a_refused_action_leaves_no_audit_entry(host, school):
-    before = len(organizing.audit_log(school))
+    before = len(changes.audit_log(school))
     assert host.post(f"{MANAGE}/jobs/999/retry").status_code == 404
-    assert len(organizing.audit_log(school)) == before
+    assert len(changes.audit_log(school)) == before
     assert console.overview(school).failed == []
 
 
@@ -218,7 +229,7 @@ def test_no_pages_query_count_grows_with_its_rows(arena, host, school):
             person.submit(), host.submit(), person.upload(b"broken")
             person.post(topic, body="Reply"), person.post("/competitions/school/discussion", title="A", body="B")
             person.post("/competitions/school/writeup", text="Method")
-            organizing.create_invite(host.user, school), arena.competition(f"other{number}")
+            inviting.create_invite(host.user, school), arena.competition(f"other{number}")
         arena.work()
         counts = {}
         for path in paths * 2:  # the first pass fills the caches

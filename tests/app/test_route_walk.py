@@ -16,6 +16,7 @@ from caloarena.app.rules import (
     analysis,
     discussion,
     exports,
+    inviting,
     organizing,
     ranking,
     submissions,
@@ -68,7 +69,7 @@ class World:
         owner, participant = self.people["owner"], self.people["participant"]
         arena.competition("elsewhere", self.people["outsider"])
         self.school = school = arena.competition("school", owner, is_open=False, title="Hidden title")
-        invite = organizing.create_invite(owner.user, school)
+        invite = inviting.create_invite(owner.user, school)
         self.people["rival"].join(invite=invite.code).submit(0.3, seed=1)
         sent = participant.join(invite=invite.code).submit(0.2)
         (code := storage().incoming / "code").write_text("the participant's code")

@@ -5,7 +5,15 @@ from datetime import timedelta
 import pytest
 
 from caloarena.app import clock
-from caloarena.app.rules import competitions, moderation, organizing, submissions, teams, writeups
+from caloarena.app.rules import (
+    competitions,
+    inviting,
+    moderation,
+    organizing,
+    submissions,
+    teams,
+    writeups,
+)
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import team_of
 from tests.support.time_travel import travel
@@ -27,7 +35,7 @@ def merge(school, host, guest):
 
 def test_an_invitation_opens_a_private_competition_until_it_expires_or_is_revoked(arena, monkeypatch):
     school, other = arena.competition(is_open=False), arena.competition("other", is_open=False)
-    lasting, brief = (organizing.create_invite(None, school, days=days) for days in (9, 1))
+    lasting, brief = (inviting.create_invite(None, school, days=days) for days in (9, 1))
     ada, bo = arena.person("ada"), arena.person("bo")
 
     def join(person, invite, slug="school"):
@@ -36,7 +44,7 @@ def test_an_invitation_opens_a_private_competition_until_it_expires_or_is_revoke
     assert join(ada, None) == join(ada, lasting, other.slug) == 404
     assert join(ada, brief) == join(ada, None) == 200
     travel(monkeypatch, days=2)
-    organizing.revoke_invite(None, school, lasting.id)
+    inviting.revoke_invite(None, school, lasting.id)
     assert join(bo, brief) == join(bo, lasting) == 404
     assert ada.board() == []
 
@@ -117,9 +125,9 @@ def test_a_closed_rounds_ranking_stands_unless_the_merge_deadline_is_set_later(a
 
 def test_a_spent_invitation_still_leads_those_who_joined_to_the_competition(arena):
     school = arena.competition(is_open=False)
-    invite = organizing.create_invite(None, school)
+    invite = inviting.create_invite(None, school)
     ada = arena.person("ada").join(invite=invite.code)
-    organizing.revoke_invite(None, school, invite.id)
+    inviting.revoke_invite(None, school, invite.id)
     assert ada.get(f"/invite/{invite.code}").location == "/competitions/school"
     ada.join(invite=invite.code)
     assert arena.person("bo").get(f"/invite/{invite.code}").status_code == 404

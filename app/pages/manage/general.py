@@ -11,7 +11,7 @@ from caloarena.app import access
 from caloarena.app.pages.forms import Form, MomentField, edits, refusals_shown_on
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
-from caloarena.app.rules import deletion, organizing
+from caloarena.app.rules import changes, deletion, markdown_pages, organizing
 from caloarena.app.rules.viewers import Viewer
 
 routes = Blueprint("general", __name__)
@@ -70,16 +70,16 @@ def pages(viewer: Viewer) -> ResponseReturnValue:
     form = PageForm(obj=page, title=typed)
     if form.validate_on_submit() and "preview" not in request.form:
         with refusals_shown_on(form):
-            organizing.save_page(viewer.account, viewer.competition, name, form.title.data, form.body.data or "")
+            markdown_pages.save_page(viewer.account, viewer.competition, name, form.title.data, form.body.data or "")
             return done("The page is saved.", link(viewer, ".pages", name=name))
-    removable = page is not None and name not in organizing.FIXED_PAGES
+    removable = page is not None and name not in markdown_pages.FIXED_PAGES
     return render(viewer, "manage/pages.html", form=form, name=name, removable=removable)
 
 
 @routes.post("/pages/<name>/delete")
 @access.organizer
 def delete_page(viewer: Viewer, name: str) -> ResponseReturnValue:
-    organizing.delete_page(viewer.account, viewer.competition, name)
+    markdown_pages.delete_page(viewer.account, viewer.competition, name)
     return done("The page is deleted.", link(viewer, ".pages"))
 
 
@@ -96,4 +96,4 @@ def preview(viewer: Viewer) -> ResponseReturnValue:
 @routes.get("/audit")
 @access.organizer
 def audit(viewer: Viewer) -> ResponseReturnValue:
-    return render(viewer, "manage/audit.html", entries=organizing.audit_log(viewer.competition))
+    return render(viewer, "manage/audit.html", entries=changes.audit_log(viewer.competition))

@@ -8,7 +8,15 @@ from caloarena.app.links import reach_warning
 from caloarena.app.pages.layout import link, render
 from caloarena.app.pages.navigation import done
 from caloarena.app.parameters import round_number
-from caloarena.app.rules import accounts, benchmarks, moderation, organizing, quota, results, writeups
+from caloarena.app.rules import (
+    accounts,
+    benchmarks,
+    inviting,
+    moderation,
+    quota,
+    results,
+    writeups,
+)
 from caloarena.app.rules.viewers import Viewer
 
 routes = Blueprint("people", __name__)
@@ -17,8 +25,8 @@ routes = Blueprint("people", __name__)
 @routes.get("/invitations")
 @access.organizer
 def invitations(viewer: Viewer) -> ResponseReturnValue:
-    invites = [(invite, organizing.invite_link(invite)) for invite in organizing.invites_of(viewer.competition)]
-    organizers = organizing.organizers_of(viewer.competition)
+    invites = [(invite, inviting.invite_link(invite)) for invite in inviting.invites_of(viewer.competition)]
+    organizers = inviting.organizers_of(viewer.competition)
     return render(viewer, "manage/invitations.html", invites=invites, organizers=organizers, warning=reach_warning())
 
 
@@ -26,21 +34,21 @@ def invitations(viewer: Viewer) -> ResponseReturnValue:
 @access.organizer
 def invite(viewer: Viewer) -> ResponseReturnValue:
     days = request.form.get("days", 0.0, float)
-    organizing.create_invite(viewer.account, viewer.competition, days=days, label=request.form["label"])
+    inviting.create_invite(viewer.account, viewer.competition, days=days, label=request.form["label"])
     return done("The invitation is ready. Send its link to your participants.", link(viewer, ".invitations"))
 
 
 @routes.post("/invitations/<int:invite_id>/revoke")
 @access.organizer
 def revoke(viewer: Viewer, invite_id: int) -> ResponseReturnValue:
-    organizing.revoke_invite(viewer.account, viewer.competition, invite_id)
+    inviting.revoke_invite(viewer.account, viewer.competition, invite_id)
     return done("The invitation is revoked. Those who have joined stay.", link(viewer, ".invitations"))
 
 
 @routes.post("/organizers/<any(add, remove):action>")
 @access.organizer
 def change_organizers(viewer: Viewer, action: str) -> ResponseReturnValue:
-    change = organizing.add_organizer if action == "add" else organizing.remove_organizer
+    change = inviting.add_organizer if action == "add" else inviting.remove_organizer
     change(viewer.account, viewer.competition, accounts.get_user(request.form["name"]))
     return done("The organizers are changed.", link(viewer, ".invitations"))
 
