@@ -129,7 +129,7 @@ def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figur
     curve: dict[str, list[Cell]] = {
         "Submitted probability": centres,
         "Observed": (total.right[shown] / total.pairs[shown]).round(2).tolist(),
-        "Calibrated": centres,
+        "If calibrated": centres,
     }
     losses: dict[str, list[Cell]] = {
         "Log loss": [round(total.mean(total.log_loss), _DIGITS)],
@@ -143,7 +143,7 @@ def _confidence(answers: Answers, events: Indices, scores: Floats) -> list[Figur
             curve,
             "Pairs in ten bins of their probability.",
             x="Submitted probability",
-            y=("Observed", "Calibrated"),
+            y=("Observed", "If calibrated"),
             y_label="Share of pairs from one particle",
         ),
     ]

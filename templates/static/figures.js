@@ -91,6 +91,7 @@
     const xaxis = axis(figure.x, { type: isText(x) ? (isDate(x) ? "date" : "category") : figure.log_x ? "log" : "linear" });
     const yaxis = axis(figure.y_label || (figure.y.length === 1 ? figure.y[0] : ""));
     if (figure.log_x) xaxis.minorloglabels = "complete";
+    if (figure.log_x && Math.max(...x) > 1000 * Math.min(...x)) xaxis.dtick = 1; // more labels would overlap
     if (figure.kind === "bar" && x.length <= 25) xaxis.type = "category";
     if (figure.kind === "heatmap") {
       Object.assign(xaxis, { showgrid: false, zeroline: false, constrain: "domain" });
