@@ -42,6 +42,8 @@ def holds_embeddings(submission: Table) -> bool:
         raise SubmissionError(f"The submission holds both pair scores and embeddings. {_FORMS}")
     if not names & {"pairid", "uniqueid"}:
         raise SubmissionError(f"The submission has neither pairID nor uniqueID. {_FORMS}")
+    if names == {"uniqueid"}:
+        raise SubmissionError(f"The submission has uniqueID, but no embeddings. {_FORMS}")
     if names == {"uniqueid", "score"}:
         raise SubmissionError(f"The submission has a score for each hit, but scores belong to pairs. {_FORMS}")
     return "pairid" not in names or {"uniqueid", "e0"} <= names

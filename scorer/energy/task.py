@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from caloarena.scorer.errors import InputError
 from caloarena.scorer.task import Metric, Table, Task, Truth
 
 if TYPE_CHECKING:
@@ -29,15 +31,19 @@ class EnergyTask(Task):
         return EnergyTruth.load(bundle.private)
 
     def read_solution(self, solution: Table) -> Truth:
+        from caloarena.scorer.arrays import holds_arrays
         from caloarena.scorer.energy.truth import EnergyTruth
 
+        if isinstance(solution, str | Path) and Path(solution).is_file() and holds_arrays(solution):
+            raise InputError(
+                f"{Path(solution).name} holds showers, and a solution is a table of id and energy. To practise, make a "
+                f"bundle with `caloarena prepare energy {solution} --out practice`, and use its test file."
+            )
         return EnergyTruth.from_table(solution, hidden=False)
 
     def check_submission(self, submission: Table, sample: Table) -> None:
-        from caloarena.scorer.ids import check_ids
-        from caloarena.scorer.tables.columns import Field, Kind
-
-        check_ids(submission, sample, self.id_column, [Field("energy", Kind.FLOAT)])
+        # The sample has the test set's ids and its typical energy, which is all that any refusal rests on.
+        self.read_solution(sample).statistics(submission)
 
     def summarize(self, statistics: pl.DataFrame) -> dict[str, Any]:
         from caloarena.scorer.energy.summary import summarize

@@ -1,5 +1,6 @@
 """The true energy and the scenario of each test shower."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from caloarena.scorer.energy import report
 from caloarena.scorer.energy.bins import energy_bins, widen
@@ -15,7 +17,7 @@ from caloarena.scorer.energy.metrics import LARGE_ERROR, Floats, residuals
 from caloarena.scorer.errors import BundleError, InputError, SubmissionError
 from caloarena.scorer.figures import Figure
 from caloarena.scorer.ids import IdIndex, list_ids, load_array
-from caloarena.scorer.tables.columns import Field, Kind, counted
+from caloarena.scorer.tables.columns import Field, Kind, counted, quote
 from caloarena.scorer.tables.reader import read_table
 from caloarena.scorer.task import Split, Table, Truth
 from caloarena.scorer.usage import ALL, IGNORED, SPLIT_NAMES, USAGE, USAGE_NAMES, checked_usage, split_codes
@@ -23,6 +25,7 @@ from caloarena.scorer.usage import ALL, IGNORED, SPLIT_NAMES, USAGE, USAGE_NAMES
 SOLUTION_FILE = "solution.parquet"
 MIN_TRUE_GEV, MAX_GEV = 1e-9, 1e12  # within these, no residual overflows
 MEV_RATIO = 200
+_LOPSIDED = 30  # the ratio of two scenarios' sizes from which the smaller may be a slip of the keyboard
 
 _ENERGY = Field("energy", Kind.FLOAT)
 _SOLUTION = (
@@ -32,6 +35,7 @@ _SOLUTION = (
     Field("layer_voxels", Kind.INTEGER, required=False, nullable=True),
     USAGE,
 )
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -152,6 +156,7 @@ def _read_solution(solution: Table) -> pl.DataFrame:
     if "scenario" in table:  # a second spelling would count as one more scenario in the score
         plain = pl.col("scenario").str.normalize("NFKC").str.to_lowercase().str.strip_chars(". ")
         table = table.with_columns(pl.col("scenario").first().over(plain))
+        _review_scenarios(table["scenario"])
     if "layer_voxels" in table:
         table = table.with_columns(pl.col("layer_voxels").fill_null(0).clip(0))
     if "Usage" in table:
@@ -159,5 +164,15 @@ def _read_solution(solution: Table) -> pl.DataFrame:
     return table
 
 
-def _where(ids: np.typing.NDArray[np.int64]) -> str:
+def _review_scenarios(scenarios: pl.Series) -> None:
+    sizes = scenarios.value_counts().sort("count", "scenario")
+    (rare, few), (common, many) = sizes.row(0), sizes.row(-1)
+    if many > _LOPSIDED * few:
+        _log.warning(
+            f"Note: The scenario {quote(rare)} has {counted(few, 'shower')}, and counts as much in the score as "
+            f"{quote(common)}, with {many:,}. Is it misspelt?"
+        )
+
+
+def _where(ids: NDArray[np.int64]) -> str:
     return f"in {counted(len(ids), 'row')} (id {list_ids(ids)})"

@@ -248,7 +248,7 @@ def test_the_check_knows_each_task_s_forms():
         continuation.check_submission(pairs.head(1), pairs)
     energies = pl.DataFrame({"id": [0, 1], "energy": [1.0, float("nan")]})
     with pytest.raises(SubmissionError, match="energy"):
-        get_task("energy").check_submission(energies, energies)
+        get_task("energy").check_submission(energies, energies.with_columns(energy=1.0))
 
 
 def test_a_large_upload_is_never_held_in_memory(server, account, tmp_path):

@@ -49,11 +49,12 @@ def test_candidates_triplets_coverage_and_metrics_match_the_definition(seed, siz
     np.testing.assert_allclose(pd.DataFrame(event_metrics(answers, scores)), expected, atol=1e-12)
 
 
-def test_neighbours_within_an_event_match_brute_force():
-    hits = scattered_hits(1, 400, 4)
+@pytest.mark.parametrize(("size", "spread"), [(3, 4), (33, 4), (36, 4), (400, 4), (400, 0), (900, 1000)])
+def test_neighbours_within_an_event_match_brute_force(size, spread):
+    hits = scattered_hits(1, size, spread)
     pairs = neighbour_pairs(hits)
     for anchor in range(len(hits)):
-        others = np.flatnonzero((hits.columns["event"] == hits.columns["event"][anchor]) & (np.arange(400) != anchor))
+        others = np.flatnonzero((hits.columns["event"] == hits.columns["event"][anchor]) & (np.arange(size) != anchor))
         squares = [((points[others] - points[anchor]) ** 2).sum(axis=1) for points in (hits.position, hits.direction)]
         expected = np.union1d(*(others[np.argsort(own, kind="stable")[:16]] for own in squares))
         assert pairs.candidate[pairs.starts[anchor] : pairs.starts[anchor + 1]].tolist() == expected.tolist()

@@ -111,6 +111,8 @@ def test_both_forms_are_scored_on_the_same_events_and_never_on_the_rankers(bundl
         (lambda pairs, hits: pairs.rename(columns={"pairID": "id"}), "neither pairID nor uniqueID"),
         (lambda pairs, hits: pairs.assign(uniqueID=0, e0=0), "both pair scores and embeddings"),
         (lambda pairs, hits: hits[["uniqueID"]].assign(score=0), "scores belong to pairs"),
+        (lambda pairs, hits: hits[["uniqueID"]].assign(clusterID=0), "no embeddings. Give the columns pairID and"),
+        (lambda pairs, hits: hits.assign(uniqueID=hits.uniqueID - 1), "1 unknown id"),
         (lambda pairs, hits: pd.concat([hits, hits[:2]]), "2 repeated ids"),
         (lambda pairs, hits: hits.drop(columns="e1"), "no e1"),
         (lambda pairs, hits: hits.assign(e2=np.nan), "e2"),
@@ -175,6 +177,34 @@ def test_the_public_report_ignores_other_events_and_small_bins(bundle, noisy, em
     assert reliability.title != "Reliability"
     for not_probabilities in (noisy.assign(score=noisy.score * 2), embeddings):
         assert truth.report(not_probabilities, "public")[-1].title == "Coverage"
+
+
+def test_a_submission_that_was_read_once_stands_in_for_its_file(bundle, noisy, embeddings, tmp_path):
+    truth = bundle.truth()
+    for submission in (noisy, embeddings):
+        submission.to_parquet(tmp_path / "upload")
+        read = truth.read_once(tmp_path / "upload")
+        (tmp_path / "upload").unlink()
+        assert truth.statistics(read).equals(truth.statistics(submission))
+        assert truth.report(read, "all") == truth.report(submission, "all")
+        assert truth.display(read, 1) == truth.display(submission, 1)
+
+
+def test_the_report_breaks_down_as_the_definition_does(bundle, noisy):
+    truth = bundle.truth()
+    figures = {figure.title: figure.columns for figure in truth.report(noisy, "all")}
+    solution, submitted = (table.to_pandas() for table in truth.tables(noisy))
+    lead = (solution.triplet * submitted.score)[solution.triplet != 0].groupby(solution.anchor).sum()
+    anchors = solution.drop_duplicates("anchor").set_index("anchor").loc[lead.index]
+    layer = pd.read_parquet(bundle.public / "test.parquet").set_index("uniqueID").iz
+    anchors = anchors.assign(credit=(np.sign(lead) + 1) / 2, iz=layer)
+    by_layer = anchors.groupby(["iz", "event", "particle"]).credit.mean().groupby(["iz", "event"]).mean()
+    expected = by_layer.groupby("iz").mean().tolist()
+    assert figures["Accuracy by layer"]["Triplet accuracy"] == pytest.approx(expected, abs=6e-4)
+
+    distance = noisy.assign(score=-truth.answers.pairs.distances(truth.hits.position))
+    accuracy = truth.report(distance, "all")[0].columns
+    assert accuracy["Nearest in space"] == accuracy["This submission"]
 
 
 def test_a_small_test_set_gets_no_report(tmp_path):

@@ -11,6 +11,7 @@ from caloarena.scorer.bootstrap import interval, mean_over_events, replicates
 from caloarena.scorer.energy import metrics
 from caloarena.scorer.energy.bins import energy_bins, widen
 from caloarena.scorer.energy.summary import summarize
+from caloarena.scorer.energy.task import EnergyTask
 from caloarena.scorer.energy.truth import EnergyTruth
 from caloarena.scorer.errors import InputError, SubmissionError
 from caloarena.scorer.scoring import evaluate, score
@@ -216,6 +217,27 @@ def test_spellings_of_one_scenario_are_one_scenario():
     solution = pl.DataFrame({"id": [1, 2, 3], "energy": 1.0, "scenario": ["Layer 2", "layer 2", "LAYER 2."]})
     result = score(solution.with_columns(energy=pl.Series([1.0, 1.0, 2.5])), solution, task="energy")["all"]
     assert (list(result["scenarios"]), result["score"], result["layer_rmae"]) == (["Layer 2"], 0.5, 0.5)
+
+
+def test_a_scenario_of_one_stray_cell_is_pointed_out(caplog):
+    score(SUBMISSION, SOLUTION, task="energy")
+    assert not caplog.text
+    score(SUBMISSION, SOLUTION.with_columns(SOLUTION["scenario"].clone().scatter(0, "cleanx")), task="energy")
+    assert "'cleanx' has 1 shower" in caplog.text
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(1000, "look like MeV"), (-1, "negative")])
+def test_the_sample_is_enough_to_refuse_before_an_upload(factor, cause):
+    sample = SUBMISSION.with_columns(energy=4.0)
+    EnergyTask().check_submission(SUBMISSION, sample)
+    with pytest.raises(SubmissionError, match=cause):
+        EnergyTask().check_submission(SUBMISSION.with_columns(pl.col("energy") * factor), sample)
+
+
+def test_showers_in_place_of_a_solution_get_advice(tmp_path):
+    np.savez(tmp_path / "train.npz", showers=np.ones((2, 3)))
+    with pytest.raises(InputError, match="caloarena prepare energy"):
+        score(SUBMISSION, tmp_path / "train.npz", task="energy")
 
 
 def test_intervals_cover_the_true_score_on_a_small_test_set():
