@@ -3,9 +3,11 @@
 import hashlib
 import platform
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -73,27 +75,32 @@ def probe(
 
 def _embeddings_of(table: pl.DataFrame, path: Path, hit_files: Sequence[Path], *, all_hits: bool) -> Features:
     """Return a row for each of the table's hits, matched by `uniqueID`, or else by the place in the hit file."""
-    ids, blocks = zip(*embedding_pieces(path, submission=False), strict=True)
-    embeddings: Features = np.concatenate(blocks)
-    by_id = ids[0] is not None and "uniqueID" in table.columns
-    if not by_id and len(hit_files) > 1:
-        raise InputError("With several hit files, both they and the embeddings need a uniqueID column.")
-    if ids[0] is None and all_hits and len(embeddings) != table.height:
+    with closing(embedding_pieces(path, submission=False)) as pieces:
+        first_ids, first_block = first = next(pieces)
+        by_id = first_ids is not None and "uniqueID" in table.columns
+        if not by_id and len(hit_files) > 1:
+            raise InputError("With several hit files, both they and the embeddings need a uniqueID column.")
+        wanted = table["uniqueID" if by_id else "row"]
+        if not wanted.is_unique().all():
+            raise InputError("Embeddings cannot be matched to the hits, since values of uniqueID repeat among them.")
+        index, rows = IdIndex.build(wanted.to_numpy(), "uniqueID"), 0
+        embeddings = np.empty((table.height, first_block.shape[1]), np.float32)
+        times_given = np.zeros(table.height, np.int64)
+        for ids, block in chain([first], pieces):
+            places = index.locate(np.arange(rows, rows + len(block)) if ids is None else ids)
+            embeddings[places[places >= 0]] = block[places >= 0]
+            np.add.at(times_given, places[places >= 0], 1)
+            rows += len(block)
+    if first_ids is None and all_hits and rows != table.height:
         raise InputError(
-            f"{path.name} has {counted(len(embeddings), 'row')} for {counted(table.height, 'hit')}. "
+            f"{path.name} has {counted(rows, 'row')} for {counted(table.height, 'hit')}. "
             "Without uniqueID, it needs one for each row of the hit file."
         )
-    wanted = table["uniqueID" if by_id else "row"]
-    if not wanted.is_unique().all():
-        raise InputError("Embeddings cannot be matched to the hits, since values of uniqueID repeat among them.")
-    given = np.arange(len(embeddings)) if ids[0] is None else np.concatenate(ids)
-    rows = IdIndex.build(given, "The embeddings' uniqueID").locate(wanted.to_numpy())
-    if missing := int((rows < 0).sum()):
-        key = "uniqueID" if by_id else "row number, from 0,"
-        raise InputError(
-            f"{path.name} lacks {counted(missing, 'hit')}: the first has the {key} {wanted[int(rows.argmin())]}."
-        )
-    return embeddings[rows]
+    key = "uniqueID" if by_id else "row number, from 0,"
+    for fault, faulty in (("lacks", wanted.filter(times_given == 0)), ("repeats", wanted.filter(times_given > 1))):
+        if len(faulty):
+            raise InputError(f"{path.name} {fault} {counted(len(faulty), 'hit')}: the first has the {key} {faulty[0]}.")
+    return embeddings
 
 
 def _identify(path: Path) -> dict[str, str]:

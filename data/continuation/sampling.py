@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from caloarena.data.events import EventStore, event_sizes, fingerprints, keep_events
+from caloarena.data.event_store import EventStore
+from caloarena.data.events import event_sizes, fingerprints, keep_events
 
 # The pairs of so many hits take some tens of megabytes, which the next batch can use again.
 _HITS_AT_ONCE = 2**16

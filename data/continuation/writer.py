@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from caloarena.data.continuation.reading import read_foreground
 from caloarena.data.continuation.sampling import EventSample
-from caloarena.data.events import EventSplitter, fingerprints, issue_ids, sort_by_position
+from caloarena.data.events import EventSplitter, fingerprints
 from caloarena.data.hit_files import TEST_FILE, describe, write_training_files
+from caloarena.data.hit_order import issue_ids, sort_by_position
 from caloarena.data.hits import TRUTH_COLUMNS
 from caloarena.data.leaderboards import public_count, review_leaderboards
 from caloarena.data.parquet_writer import ParquetWriter
@@ -98,7 +99,8 @@ class BundleWriter:
         """Return the events that the test sample does not keep."""
         rest = self._test.offer(hits) if hits.height else hits
         if self._test.hits > MOST_TEST_HITS:
-            raise InputError(f"The test set would pass the limit of {MOST_TEST_HITS:,} hits. Lower --test-events.")
+            option = "--test-fraction" if self._sources.test_fraction else "--test-events"
+            raise InputError(f"The test set would pass the limit of {MOST_TEST_HITS:,} hits. Lower {option}.")
         return rest
 
     def _write_test(self) -> list[PublicFile]:

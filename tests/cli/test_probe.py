@@ -69,6 +69,8 @@ def test_embeddings_are_matched_by_id_and_may_leave_out_the_background(table, tm
     assert result["scores"]["embedding"]["triplet_accuracy"] == 1
     assert [len(events) for events in result["events"].values()] == [5, 2, 3]
     assert f"lacks {(table.clusterID == 0).sum():,} hits" in run(*arguments).stderr
+    pd.concat([embeddings, embeddings[:2]]).to_csv(tmp_path / "embeddings.csv")
+    assert "repeats 2 hits" in run(*arguments).stderr
 
 
 def test_one_event_gives_coverage_and_distances_and_says_why_no_more(hits_file):

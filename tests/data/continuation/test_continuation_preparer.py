@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from caloarena.data.continuation import writer
+from caloarena.data.continuation import sampling, writer
 from caloarena.data.library.showers import ShowerLibrary
 from caloarena.data.preparer import Progress, Sources, get_preparer, prepare, prepare_demo
 from caloarena.scorer.errors import InputError, SubmissionError
@@ -45,6 +45,19 @@ def test_public_files_depend_on_neither_labels_nor_row_order(tmp_path):
     assert set(first) == {"test.parquet", "pairs.parquet", "sample_submission.csv"}
     assert not {"clusterID", "Efrac"} & set(read(bundles[0], "test"))
     assert list(read(bundles[0], "pairs")) == ["pairID", "anchor", "candidate"]
+
+
+def test_the_size_of_the_batches_changes_nothing(tmp_path, monkeypatch):
+    table = toy_events(9).assign(posz=lambda hits: 400 - 7.0 * hits.iz)  # so the file's order is not that of the pairs
+    table = table[(table.event != 3) | (table.iz == 0)]  # an event without pairs
+    sources = Sources(test=saved(tmp_path, "hits", table))
+    whole = prepare("continuation", sources, tmp_path / "whole", seed=2)
+    monkeypatch.setattr(sampling, "_HITS_AT_ONCE", 1)
+    parts = prepare("continuation", sources, tmp_path / "parts", seed=2)
+    for path in (*whole.private.iterdir(), whole.public / "sample_submission.csv"):
+        assert path.read_bytes() == (parts.root / path.relative_to(whole.root)).read_bytes(), path.name
+    for name in ("test", "pairs"):
+        pd.testing.assert_frame_equal(read(whole, name), read(parts, name))
 
 
 def test_the_secret_seed_shuffles_events_roles_and_triplets(tmp_path):
