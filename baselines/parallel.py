@@ -1,11 +1,11 @@
 """Share a stream of work among cores, in order and in bounded memory."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from caloarena.scorer.ahead import submit_ahead
 from caloarena.scorer.collector import collect_rarely
 
 Item = TypeVar("Item")
@@ -18,7 +18,7 @@ _ITEMS_PER_HELPER = 3
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     with ThreadPoolExecutor(workers) as pool:
-        yield from _map_ahead(lambda item: pool.submit(function, item), items, 2 * workers)
+        yield from submit_ahead(lambda item: pool.submit(function, item), items, 2 * workers)
 
 
 def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -52,22 +52,7 @@ def _map_with_helpers(function: Callable[[Item], Result], items: Iterator[Item],
         return done_here
 
     try:
-        yield from _map_ahead(submit, items, _ITEMS_PER_HELPER * (helpers + 2))
+        yield from submit_ahead(submit, items, _ITEMS_PER_HELPER * (helpers + 2))
     finally:
         if not all(future.done() for future in loading):  # or Python would wait for them at its exit
             pool.shutdown(kill_workers=True)
-
-
-def _map_ahead(submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int) -> Iterator[Result]:
-    """`Executor.map` would read all of `items` at once."""
-    running: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            running.append(submit(item))
-            if len(running) > ahead:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        for future in running:
-            future.cancel()

@@ -1,7 +1,5 @@
 """`caloarena score`."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +18,6 @@ def score(submission: Path, solution: Path, task: str | None, as_json: bool) -> 
     """Score a submission, just as the server would."""
     from caloarena.scorer.scoring import evaluate
 
-    # Spares the exit a tenth of a second of collecting numba's objects.
-    atexit.register(gc.freeze)
     summary = evaluate(submission, solution, task=task).summary()
     if as_json:
         print_json(summary)

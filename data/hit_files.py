@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from caloarena.data.events import event_sizes, issue_ids, sort_by_position
+from caloarena.data.events import event_sizes
+from caloarena.data.hit_order import issue_ids, sort_by_position
 from caloarena.data.parquet_writer import ParquetWriter
 from caloarena.scorer.bundle import Column, PublicFile
 from caloarena.scorer.clustering.display import display_hits

@@ -1,23 +1,34 @@
-"""Work on a stream's next items while its consumer uses the last."""
+"""Work on a stream's next items while its consumer uses the last, in order and in bounded memory."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-_ITEMS_AHEAD = 3
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """Do as `map` does, on threads. Unlike an executor's `map`, it takes only a few items ahead."""
-    with ThreadPoolExecutor(_ITEMS_AHEAD) as pool:
-        pending: deque[Future[R]] = deque()
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 3
+) -> Generator[Result, None, None]:
+    """Do as `map` does, with a thread for each item that is taken ahead."""
+    with ThreadPoolExecutor(ahead) as pool:
+        yield from submit_ahead(lambda item: pool.submit(function, item), items, ahead)
+
+
+def submit_ahead(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Generator[Result, None, None]:
+    """`Executor.map` would read all of `items` at once."""
+    running: deque[Future[Result]] = deque()
+    try:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > _ITEMS_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+            running.append(submit(item))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

@@ -10,17 +10,10 @@ from numpy.typing import NDArray
 
 from caloarena.data.clustering.kept_ids import refuse_ids_that_follow_labels
 from caloarena.data.clustering.solution import WEIGHT, Solution
-from caloarena.data.events import (
-    EventSplitter,
-    EventStore,
-    event_sizes,
-    fingerprints,
-    issue_ids,
-    keep_events,
-    read_events,
-    sort_by_position,
-)
+from caloarena.data.event_store import EventStore
+from caloarena.data.events import EventSplitter, event_sizes, fingerprints, keep_events, read_events
 from caloarena.data.hit_files import TEST_FILE, describe, write_training_files
+from caloarena.data.hit_order import issue_ids, sort_by_position
 from caloarena.data.hits import TRUTH_COLUMNS
 from caloarena.data.leaderboards import public_count, review_leaderboards
 from caloarena.data.parquet_writer import ParquetWriter

@@ -109,18 +109,16 @@ class ClusteringTruth(Truth):
     def statistics(self, submission: Table) -> pl.DataFrame:
         return self.hits.statistics(self.clusters(submission))
 
+    def labels(self, sample_submission: Table) -> pl.DataFrame:
+        hits = self.hits
+        columns = self.index.ids, hits.across_events(hits.particles), hits.energy, hits.per_hit(hits.events)
+        return pl.DataFrame(dict(zip((ID.name, LABEL.name, ENERGY.name, EVENT.name), columns, strict=True)))
+
     def tables(self, submission: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Labels become integers that differ between events, so that a pooled metric needs no care."""
-        hits = self.hits
-        clusters = hits.across_events(number_within_events(self.clusters(submission), hits.offsets))
-        solution = {
-            ID.name: self.index.ids,
-            LABEL.name: hits.across_events(hits.particles),
-            ENERGY.name: hits.energy,
-            EVENT.name: hits.per_hit(hits.events),
-            USAGE.name: pl.Series(USAGE_NAMES).gather(hits.usage),
-        }
-        return pl.DataFrame(solution), pl.DataFrame({ID.name: self.index.ids, LABEL.name: clusters})
+        clusters = self.hits.across_events(number_within_events(self.clusters(submission), self.hits.offsets))
+        solution = self.labels(submission).with_columns(Usage=pl.Series(USAGE_NAMES).gather(self.hits.usage))
+        return solution, pl.DataFrame({ID.name: self.index.ids, LABEL.name: clusters})
 
     def corrected(self, solution: Table) -> Self:
         """Take the table's labels, and its energies and `Usage` where it has them."""

@@ -1,16 +1,15 @@
 """Read delimited text in blocks of whole lines."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from caloarena.scorer import limits
-from caloarena.scorer.tables.columns import Field, Kind, Unreadable, count_matches, match_header, quote
+from caloarena.scorer.tables.columns import Field, Kind, Unreadable, match_header, quote
+from caloarena.scorer.tables.header import ADVICE, find_header, refuse_other_formats, split_cells, with_unnamed_columns
 from caloarena.scorer.tables.source import Piece, Source
 from caloarena.scorer.tables.unpack import Content
 
@@ -18,104 +17,31 @@ BLOCK_BYTES = 2**23
 _LINES_WORTH_COMPILED_CODE = 1_000_000  # below this, loading numba would cost more than it saves
 _WHOLE = (Kind.ID, Kind.LABEL, Kind.INTEGER)
 _FRACTIONAL = (Kind.FLOAT, Kind.FLOAT32, Kind.REAL)
-_SEPARATORS = ",\t;| "
-_OTHER_FORMATS = {
-    b"\xff\xfe": "UTF-16 text",
-    b"\xfe\xff": "UTF-16 text",
-    b"\x89HDF": "an HDF5 file",
-    b"\x93NUMPY": "a NumPy array",
-    b"\x80\x04": "a pickle",
-    b"\x80\x05": "a pickle",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet workbook",
-    b"ARROW1": "an Arrow file",
-    b"BZh9": "compressed with bzip2",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"7z\xbc\xaf": "a 7-Zip archive",
-    b"Rar!": "a RAR archive",
-}
-_ADVICE = "Save it as UTF-8 CSV or as Parquet, plain, gzipped or zipped."
-
-
-@dataclass(frozen=True)
-class _Header:
-    names: list[str]
-    separator: str
-    line: int  # counted from 1
 
 
 def open_text(content: Content, fields: Sequence[Field]) -> Source:
     start = content.read(limits.MAX_LINE_BYTES + 1)
-    _refuse_other_formats(start)
+    refuse_other_formats(start)
     newline = b"\r" if b"\n" not in start and b"\r" in start else b"\n"
     lines = start.split(newline, limits.MAX_TITLE_LINES + 2)
     if len(lines[0]) > limits.MAX_LINE_BYTES:
         raise _line_too_long(1)
-    header = _find_header(lines[: limits.MAX_TITLE_LINES + 1], fields)
+    header = find_header(lines[: limits.MAX_TITLE_LINES + 1], fields)
     rest = newline.join(lines[header.line :])
-    names = _with_unnamed_columns(header, rest.lstrip(b"\r\n").split(newline, 1)[0])
+    names = with_unnamed_columns(header, rest.lstrip(b"\r\n").split(newline, 1)[0])
     columns = match_header(names, fields)
     if header.separator == " " and b"  " in lines[header.line - 1].rstrip():
         # Counting spaces would put values in the wrong columns.
-        raise Unreadable(f"has columns that are lined up with several spaces. {_ADVICE}")
+        raise Unreadable(f"has columns that are lined up with several spaces. {ADVICE}")
     parser = _Parser(columns, names, header.separator, newline)
     pieces = _pieces(content, rest, parser, header.line + 1)
     return Source(list(columns.values()), pieces, unit="line", decimal_comma=header.separator == ";")
-
-
-def _refuse_other_formats(start: bytes) -> None:
-    if not start.strip():
-        raise Unreadable("is empty.")
-    for magic, description in _OTHER_FORMATS.items():
-        if start.startswith(magic):
-            raise Unreadable(f"is {description}. {_ADVICE}")
-    if start[257:262] == b"ustar":
-        raise Unreadable(f"is a tar archive. {_ADVICE}")
-    if b"\0" in start[:4096]:
-        raise Unreadable(f"is neither UTF-8 text nor Parquet. {_ADVICE}")
 
 
 def _line_too_long(line: int) -> Unreadable:
     return Unreadable(
         f"has a line of more than {limits.MAX_LINE_BYTES:,} bytes, or a quote that never closes, near line {line:,}."
     )
-
-
-def _cells(line: bytes, separator: str) -> list[str]:
-    text = line.decode("utf-8-sig", errors="replace").rstrip("\r")
-    try:
-        return next(csv.reader([text.removeprefix("# ")], delimiter=separator), [])
-    except csv.Error:
-        return [text]
-
-
-def _find_header(lines: list[bytes], fields: Sequence[Field]) -> _Header:
-    """Take the line, and the separator, that name the most fields. Whatever stands above it is a title."""
-    best, best_rank = _Header([], ",", 1), (-1, False)
-    for number, line in enumerate(lines, 1):
-        if not line.strip() or (best.names and not re.search(rb"[A-DF-Za-df-z]", line)):
-            continue
-        for separator in _SEPARATORS:
-            names = _cells(line, separator)
-            # A title may mention the columns, so spaces separate only where nothing else does as well.
-            rank = (count_matches(names[: limits.MAX_COLUMNS], fields), separator != " " and len(names) > 1)
-            if rank > best_rank:
-                best, best_rank = _Header(names, separator, number), rank
-        if best_rank == (len(fields), True):
-            break
-    return best
-
-
-def _with_unnamed_columns(header: _Header, first_row: bytes) -> list[str]:
-    """Account for a separator at the end of each row, and for R's row names, which have no header."""
-    cells = _cells(first_row, header.separator)
-    surplus = cells[len(header.names) :]
-    if surplus and not any(cell.strip() for cell in surplus):
-        return header.names + surplus
-    # With bare commas, one cell too many may as well be a decimal comma.
-    if len(surplus) == 1 and (header.separator != "," or first_row.startswith(b'"')):
-        return ["", *header.names]
-    return header.names
 
 
 class _Parser:
@@ -133,7 +59,7 @@ class _Parser:
 
     def parse(self, block: bytearray, first_line: int, lines: int) -> pl.DataFrame:
         sample = bytes(block[len(self.header) : block.find(self.newline, len(self.header))])
-        cells = dict(enumerate(_cells(sample, self.separator)))
+        cells = dict(enumerate(split_cells(sample, self.separator)))
         guess = {position: _likely_type(field, cells.get(position, "")) for position, field in self.columns.items()}
         if first_line > _LINES_WORTH_COMPILED_CODE and all(field.kind in _WHOLE for field in self.columns.values()):
             from caloarena.scorer.tables.integers import parse_integers
@@ -171,15 +97,18 @@ class _Parser:
             try:
                 text = line.decode()
             except UnicodeDecodeError:
-                return Unreadable(f"is not UTF-8 text, from line {number:,}. {_ADVICE}")
-            if text.count(self.separator) >= self.width and len(cells := _cells(line, self.separator)) > self.width:
+                return Unreadable(f"is not UTF-8 text, from line {number:,}. {ADVICE}")
+            if (
+                text.count(self.separator) >= self.width
+                and len(cells := split_cells(line, self.separator)) > self.width
+            ):
                 return Unreadable(
                     f"has {len(cells):,} cells in line {number:,}, but {self.width} in its header: {quote(text)}. "
                     f"Put quotes around any value that contains {self.separator!r}."
                 )
             if text.count('"') % 2:
                 return Unreadable(f"has a quote that does not close in line {number:,}: {quote(text)}.")
-        return Unreadable(f"has misplaced quotes at or after line {first_line:,}. {_ADVICE}")
+        return Unreadable(f"has misplaced quotes at or after line {first_line:,}. {ADVICE}")
 
 
 def _likely_type(field: Field, cell: str) -> type[pl.DataType]:

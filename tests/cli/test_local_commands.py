@@ -3,12 +3,16 @@
 import json
 import math
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
 from click.testing import CliRunner
 
 from caloarena.cli.main import main
+from caloarena.scorer.bundle import Bundle
 from caloarena.scorer.scoring import score
 from tests.support.clustering import grid_submission, labelled_hits, with_usage
 
@@ -46,6 +50,27 @@ def test_score_prints_the_same_for_a_bundle_and_a_table(folder):
         f"{expected['private']['score']:.5f}"
         in run("score", folder / "grid.csv", "--solution", folder / "bundle").stdout
     )
+
+
+def test_a_submission_that_was_read_once_needs_its_file_no_more(folder, tmp_path):
+    truth, file = Bundle.open(folder / "bundle").truth(), shutil.copy(folder / "grid.csv", tmp_path)
+    expected = truth.statistics(file), truth.report(file, "all"), truth.display(file, 3)
+    predictions = truth.read_once(file)
+    Path(file).unlink()
+    assert truth.statistics(predictions).equals(expected[0])
+    assert (truth.report(predictions, "all"), truth.display(predictions, 3)) == expected[1:]
+
+
+def test_preparing_and_scoring_import_only_what_they_need(folder, tmp_path):
+    program = f"""
+import sys
+from caloarena.cli.main import main
+main(["prepare", "clustering", "{folder}/solution.csv", "--out", "{tmp_path}/bundle"], standalone_mode=False)
+main(["score", "{folder}/grid.csv", "--solution", "{folder}/bundle"], standalone_mode=False)
+print(sys.modules.keys() & {{"pandas", "numba.np.arrayobj"}})
+"""
+    run("score", folder / "grid.csv", "--solution", folder / "bundle")  # compiles the kernels
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
 
 
 def test_a_bad_submission_exits_with_a_message(folder):

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from caloarena.data.events import read_events, sort_by_position
+from caloarena.data.events import read_events
+from caloarena.data.hit_order import sort_by_position
 from caloarena.data.hits import read_all_hits, read_hits
 from caloarena.data.preparer import Progress
 from caloarena.scorer.errors import InputError

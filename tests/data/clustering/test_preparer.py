@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from caloarena.data import events
+from caloarena.data import event_store, events
 from caloarena.data.library import sources as library_sources
 from caloarena.data.preparer import Progress, Sources, get_preparer, prepare, prepare_demo
 from caloarena.scorer.errors import InputError
@@ -25,6 +25,7 @@ class Notes(Progress):
 @pytest.fixture
 def make(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(events, "BATCH_ROWS", 500)
+    monkeypatch.setattr(event_store, "BATCH_ROWS", 500)
 
     def make(*, seed=1, progress=None, **given):
         folder = tmp_path_factory.mktemp("prepare")
