@@ -52,7 +52,7 @@ def write_training_files(
 
     Without events, nothing is written.
     """
-    ordered = (sort_by_position(hits, rng) for hits in batches if hits.height)
+    ordered = sort_by_position(batches, rng)
     events, rows, unsigned = 0, 0, None
     with ParquetWriter(folder / TRAIN_FILE) as train, ParquetWriter(folder / SAMPLE_FILE) as sample:
         for hits in (

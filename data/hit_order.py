@@ -1,4 +1,4 @@
-"""Give a batch's hits an order and ids that say nothing about their labels."""
+"""Give batches of hits an order and ids that say nothing about their labels."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,14 +8,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from caloarena.data.events import event_sizes
+from caloarena.scorer.ahead import map_ahead
 
 
-def sort_by_position(hits: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+def sort_by_position(batches: Iterable[pl.DataFrame], rng: np.random.Generator) -> Iterator[pl.DataFrame]:
     """Sort each event's hits by z, x and y, and recompute `hit_number` and `N`. Chance breaks ties, not input order."""
+    # Only the sorting is left to threads, so that a seed gives the same draws each time.
+    with_chance = ((hits, rng.random(hits.height, np.float32)) for hits in batches if hits.height)
+    return map_ahead(lambda pair: _sorted(*pair), with_chance)
+
+
+def _sorted(hits: pl.DataFrame, chance: NDArray[np.float32]) -> pl.DataFrame:
     sizes = event_sizes(hits)[1]
     firsts = np.repeat(np.cumsum(sizes) - sizes, sizes)
     positions = (_sortable(hits[name].cast(pl.Float32).to_numpy()) for name in ("posz", "posx", "posy"))
-    order = _order_by(firsts, *positions, _sortable(rng.random(hits.height, np.float32)))
+    order = _order_by(firsts, *positions, _sortable(chance))
     counters = {"hit_number": np.arange(hits.height) - firsts, "N": np.repeat(sizes, sizes)}
     return hits.select("event", **counters).hstack(hits.drop("event", *counters, strict=False)[order])
 

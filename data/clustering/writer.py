@@ -103,7 +103,7 @@ class BundleWriter:
         # Where event numbers are kept, their order tells nothing new, and is the order that a groupby gives.
         order = np.argsort(self._test.numbers) if self._keep_ids else self._rng.permutation(len(self._test))
         offsets = np.append(0, np.cumsum(self._test.sizes[order]))
-        batches = (sort_by_position(hits, self._rng) for hits in self._test.read(order))
+        batches = sort_by_position(self._test.read(order), self._rng)
         hidden: dict[str, NDArray[Any]] = {}
         with ParquetWriter(self._draft.public / TEST_FILE) as test:
             for hits in batches if self._keep_ids else issue_ids(batches):

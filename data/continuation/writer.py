@@ -110,7 +110,7 @@ class BundleWriter:
             ParquetWriter(public / PAIRS_FILE, **_PAIR_ENCODING) as listed,
             (public / SUBMISSION_FILE).open("wb") as sample,
         ):
-            for table in issue_ids(sort_by_position(batch, self._rng) for batch in self._test.shuffled()):
+            for table in issue_ids(sort_by_position(self._test.shuffled(), self._rng)):
                 test.write(table.drop(*TRUTH_COLUMNS, strict=False))
                 hits = Hits.from_table(table)
                 answers = make_answers(hits, self._rules)

@@ -106,5 +106,5 @@ def test_hits_are_sorted_by_position_within_their_event(positions):
     hits = pl.DataFrame(positions, ["posz", "posx", "posy"], orient="row").with_columns(
         event=-pl.row_index().cast(int) // 9
     )
-    ordered = sort_by_position(hits, np.random.default_rng(0)).select(hits.columns)
+    ordered = next(sort_by_position([hits], np.random.default_rng(0))).select(hits.columns)
     assert ordered.equals(hits.sort(-pl.col("event"), "posz", "posx", "posy"))
