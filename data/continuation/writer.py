@@ -18,10 +18,11 @@ from caloarena.data.hits import TRUTH_COLUMNS
 from caloarena.data.leaderboards import public_count, review_leaderboards
 from caloarena.data.parquet_writer import ParquetWriter
 from caloarena.data.preparer import Draft, Sources
+from caloarena.scorer.ahead import map_ahead
 from caloarena.scorer.bundle import Column, PublicFile
-from caloarena.scorer.continuation.answers import make_answers
+from caloarena.scorer.continuation.answers import Answers, make_answers
 from caloarena.scorer.continuation.frames import public_pairs
-from caloarena.scorer.continuation.hits import Hits
+from caloarena.scorer.continuation.hits import Floats, Hits
 from caloarena.scorer.continuation.metrics import distance_metrics
 from caloarena.scorer.continuation.rules import PAIRS_FILE, Rules
 from caloarena.scorer.continuation.storage import TruthWriter
@@ -110,14 +111,13 @@ class BundleWriter:
             ParquetWriter(public / PAIRS_FILE, **_PAIR_ENCODING) as listed,
             (public / SUBMISSION_FILE).open("wb") as sample,
         ):
-            for table in issue_ids(sort_by_position(self._test.shuffled(), self._rng)):
+            tables = issue_ids(sort_by_position(self._test.shuffled(), self._rng))
+            for table, hits, answers, by_distance in map_ahead(self._answer, tables, ahead=2):
                 test.write(table.drop(*TRUTH_COLUMNS, strict=False))
-                hits = Hits.from_table(table)
-                answers = make_answers(hits, self._rules)
                 pairs = public_pairs(answers.pairs, hits.rows + truth.hits, first_id=truth.pairs)
                 listed.write(pairs)
                 pairs.select("pairID", score=pl.lit(0)).write_csv(sample, include_header=not truth.hits)
-                truth.add(hits, answers, distance_metrics(hits, answers))
+                truth.add(hits, answers, by_distance)
                 self._draft.progress.update("Pairing test hits", truth.hits, self._test.hits)
         truth.finish(self._draw_roles(), self._rules)
         self._check_coverage(ContinuationTruth.load(self._draft.private))
@@ -128,6 +128,11 @@ class BundleWriter:
             ),
             PublicFile(SUBMISSION_FILE, "A valid submission, which scores 0.5", truth.pairs, (_PAIR_ID, _SCORE)),
         ]
+
+    def _answer(self, table: pl.DataFrame) -> tuple[pl.DataFrame, Hits, Answers, Floats]:
+        hits = Hits.from_table(table)
+        answers = make_answers(hits, self._rules)
+        return table, hits, answers, distance_metrics(hits, answers)
 
     def _draw_roles(self) -> NDArray[np.uint8]:
         events = len(self._test)

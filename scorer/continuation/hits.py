@@ -10,6 +10,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from caloarena.scorer.jit import in_parallel
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -19,6 +21,7 @@ POSITION = ("posx", "posy", "posz")
 # Hits are sorted by these. Energy and time only separate hits that share a position.
 SORT_COLUMNS = ("event", "system", "side", "iz", *POSITION, "E", "T")
 SMALLEST_LENGTH_CM = 1e-7
+_HITS_WORTH_THREADS = 200_000
 
 
 class Columns(Protocol):
@@ -44,11 +47,16 @@ class Hits:
     def from_table(cls, table: Columns) -> Self:
         """Take `event`, `iz`, `posx`, `posy`, `posz`, `E` and, where present, `system`, `side`, `T` and `clusterID`."""
         columns = {name: np.asarray(table[name]) for name in (*SORT_COLUMNS, "clusterID") if name in table}
-        keys = [columns[name] for name in reversed(SORT_COLUMNS) if name in columns]
+        keys = [columns[name] for name in reversed(SORT_COLUMNS[1:]) if name in columns]
         by_event = np.argsort(columns["event"], kind="stable")
         # Many small sorts stay in the cache, and are several times quicker than one large one.
         events = np.split(by_event, _run_starts(columns["event"][by_event])[1:-1])
-        rows = np.concatenate([event[np.lexsort([key[event] for key in keys[:-1]])] for event in events])
+
+        def sort(start: int, stop: int) -> Indices:
+            return np.concatenate([event[np.lexsort([key[event] for key in keys])] for event in events[start:stop]])
+
+        is_large = len(by_event) > _HITS_WORTH_THREADS
+        rows = np.concatenate(in_parallel(sort, len(events))) if is_large else sort(0, len(events))
         return cls({name: column[rows] for name, column in columns.items()}, rows)
 
     @classmethod

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from caloarena.scorer.ahead import map_ahead
 from caloarena.scorer.bootstrap import interval, replicates
 from caloarena.scorer.continuation.answers import make_answers
 from caloarena.scorer.continuation.hits import Features, Floats, Hits, Indices
@@ -59,13 +60,17 @@ def continuation_study(
 ) -> dict[str, Any]:
     """Return the results as JSON. `embeddings` has a row for each row of the table that the hits came from."""
     rankers, notes, coverage = _fit_rankers(hits, embeddings, rules, split)
-    counts, batches = Counter[str](), []
-    for first in range(0, len(split.test), _EVENTS_AT_ONCE):
+
+    def judge(first: int) -> tuple[dict[str, int], dict[str, dict[str, Floats]]]:
         batch = hits.select(split.test[first : first + _EVENTS_AT_ONCE])
         answers = make_answers(batch, rules)
-        counts.update(answers.coverage())
-        batches.append(method_metrics(batch, answers, representations(batch, embeddings), rankers))
-        on_progress(first + batch.event_count, len(split.test))
+        return answers.coverage(), method_metrics(batch, answers, representations(batch, embeddings), rankers)
+
+    counts, batches = Counter[str](), []
+    for own_counts, metrics in map_ahead(judge, range(0, len(split.test), _EVENTS_AT_ONCE), ahead=2):
+        counts.update(own_counts)
+        batches.append(metrics)
+        on_progress(min(len(batches) * _EVENTS_AT_ONCE, len(split.test)), len(split.test))
     coverage["test"] = dict(counts)
     per_event = {
         method: {metric: np.concatenate([batch[method][metric] for batch in batches]) for metric in metrics}
