@@ -54,9 +54,12 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 def read_text(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8-sig")
+        text = file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    if not text.strip():
+        raise InputError(f"{file} is empty.")
+    return text
 
 
 def actor() -> Actor:

@@ -52,6 +52,8 @@ def test_an_organizer_runs_a_competition_from_the_command_line(arena, admin, tmp
     assert admin("page school rules") == "Be kind.\n"
     (tmp_path / "rules.md").write_text("Be kind to Zoë.", encoding="cp1252")
     assert "not UTF-8" in admin("page school rules --file rules.md", fails=True)
+    (tmp_path / "rules.md").write_text("")
+    assert "is empty" in admin("page school rules --file rules.md", fails=True)
     admin("announce school Welcome Hello")
     assert "Welcome" in ada.get("/competitions/school").text
 
