@@ -1,9 +1,10 @@
-"""Time the continuation task: `python -m benchmarks.continuation [triplets] [scoring] [commands] [--events N]`."""
+"""Time the continuation task: `python -m benchmarks.continuation [commands wide triplets scoring] [--events N]`."""
 
 import statistics
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from benchmarks.timing import CALOARENA, run_parts, time_call, time_process
 
 USUAL_EVENTS = 200
 LOOP_EVENTS = 20
-CHANNELS = 64
+CHANNELS, MOST_CHANNELS = 64, 256
 
 
 def overlays(events, seed=0):
@@ -25,16 +26,30 @@ def overlays(events, seed=0):
     return overlay(library.where(library.reserved), events, np.random.default_rng(seed))
 
 
-def write_inputs(folder, events):
-    """Write labelled hits, and embeddings that name the particle through noise."""
+def write_inputs(folder, events, channels=CHANNELS):
+    """Write labelled hits, and embeddings that name the particle through noise. A bundle takes them too, as noise."""
     import numpy as np
 
-    table, rng = overlays(events), np.random.default_rng(1)
-    table.to_parquet(folder / "labelled.parquet")
-    vectors = rng.standard_normal((100, CHANNELS), np.float32)[table.clusterID % 100]
-    vectors += 4 * rng.standard_normal(vectors.shape, np.float32)
+    table = overlays(events)
+    table.assign(uniqueID=np.arange(len(table))).to_parquet(folder / "labelled.parquet")
+    rng = np.random.default_rng(1)
+    vectors, particles = (rng.standard_normal((rows, channels), np.float32) for rows in (len(table), 100))
+    for start in range(0, len(table), 2**16):
+        vectors[start : start + 2**16] += particles[table.clusterID[start : start + 2**16] % 100] / 4
     np.savez(folder / "embeddings.npz", uniqueID=np.arange(len(table)), embedding=vectors)
-    np.savez(folder / "by_row.npz", embedding=vectors)
+
+
+def write_embeddings_as_table(folder):
+    import polars as pl
+
+    from caloarena.data.parquet_writer import ParquetWriter
+    from caloarena.scorer.continuation.submission import embedding_pieces
+
+    with ParquetWriter(folder / "embeddings.parquet", compression="snappy") as file:
+        for ids, block in embedding_pieces(folder / "embeddings.npz", submission=True):
+            file.write(
+                pl.DataFrame(block, [f"e{number}" for number in range(block.shape[1])]).with_columns(uniqueID=ids)
+            )
 
 
 def write_scores(folder):
@@ -104,27 +119,46 @@ def scoring(events):
         print(f"embeddings.npz   {CHANNELS} channels, with the ranker's four fits: {seconds:.2f} s")
 
 
-def commands(events):
-    """Time whole processes. Children make the inputs, so that this one stays small."""
+def in_child(call, folder):
+    """Children make the inputs, so that this process stays small."""
+    code = f"import sys, pathlib, benchmarks.continuation as b; folder = pathlib.Path(sys.argv[1]); b.{call}"
+    subprocess.run([sys.executable, "-c", code, folder], check=True)
 
-    def in_child(call):
-        code = f"import sys, pathlib, benchmarks.continuation as b; folder = pathlib.Path(sys.argv[1]); b.{call}"
-        subprocess.run([sys.executable, "-c", code, folder], check=True)
 
-    def show(label, *arguments):
-        run = time_process([*CALOARENA, *arguments], repeats=1)
-        print(f"{label} ({events:,} events): {run.seconds:.2f} s, {run.peak_gb:.2f} GB")
+def show(label, *arguments):
+    run = time_process([*CALOARENA, *arguments], repeats=1)
+    print(f"{label}: {run.seconds:.2f} s, {run.peak_gb:.2f} GB", flush=True)
 
+
+@contextmanager
+def prepared(events, channels):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        labelled, bundle = folder / "labelled.parquet", folder / "bundle"
-        in_child(f"write_inputs(folder, {events})")
-        show("prepare", "prepare", "continuation", "--test", labelled, f"--test-events={events}", "--out", bundle)
-        in_child("write_scores(folder)")
-        show("score pairs", "score", folder / "scores.csv", "--solution", bundle)
-        show("score embeddings", "score", folder / "embeddings.npz", "--solution", bundle)
-        show("probe", "probe", labelled, "--embeddings", folder / "by_row.npz", f"--max-events={events}")
+        in_child(f"write_inputs(folder, {events}, {channels})", folder)
+        print(f"{events:,} events, and embeddings of {channels} channels")
+        source = ("--test", folder / "labelled.parquet", f"--test-events={events}")
+        show("prepare", "prepare", "continuation", *source, "--out", folder / "bundle")
+        yield folder
+
+
+def commands(events):
+    with prepared(events, CHANNELS) as folder:
+        in_child("write_scores(folder)", folder)
+        solution, embeddings = ("--solution", folder / "bundle"), folder / "embeddings.npz"
+        show("score pairs", "score", folder / "scores.csv", *solution)
+        show("report on pairs", "report", folder / "scores.csv", *solution, "--out", folder / "report.html")
+        show("score embeddings", "score", embeddings, *solution)
+        show("probe", "probe", folder / "labelled.parquet", "--embeddings", embeddings, f"--max-events={events}")
+
+
+def wide(events):
+    with prepared(events, MOST_CHANNELS) as folder:
+        in_child("write_embeddings_as_table(folder)", folder)
+        for file in (folder / "embeddings.npz", folder / "embeddings.parquet"):
+            show(
+                f"score {file.name}, {file.stat().st_size / 1e9:.2f} GB", "score", file, "--solution", folder / "bundle"
+            )
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [commands, triplets, scoring], events=USUAL_EVENTS)
+    run_parts(__doc__, [commands, wide, triplets, scoring], events=USUAL_EVENTS)

@@ -44,7 +44,8 @@ def corruptions(events):
 
     voxels, rng = pions(events)[0], np.random.default_rng(0)
     corrupt(voxels[:1], PIONS, "mixed")
-    print(f"{events:,} showers; copying them takes {time_call(voxels.copy):.3f} s")
+    floor = time_call(partial(corrupt, voxels, PIONS, "clean"), repeats=5)
+    print(f"{events:,} showers; an undamaged copy and its mask take {floor:.3f} s")
     print(f"{'scenario':16}{'ours':>8}{'NumPy by event':>22}{'NumPy vectorised':>22}")
     totals = np.zeros(3)
     for scenario in ("random_dead", "block_dead", "layer_2", "gain_drift", "gaussian_noise", "hot_cells", "mixed", ""):
