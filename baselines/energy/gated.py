@@ -1,15 +1,16 @@
 """M10, M11 and M12-C of Project MSC's report on layer failures: one network, trained under three kinds of damage."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from caloarena.baselines.energy.augmentation import Mix, hold_out
 from caloarena.baselines.energy.base import Estimator
@@ -22,6 +23,7 @@ from caloarena.data.energy.showers import Showers
 from caloarena.scorer.energy.scenarios import mask_only
 
 REPORT_BATCH, REPORT_EVENTS = 2048, 102_680
+_AVERAGED_EPOCHS = 2
 
 
 @dataclass(kw_only=True, eq=False)
@@ -29,6 +31,7 @@ class M11(Ensemble[GatedTransformer]):
     """Trains on clean showers, random dead voxels, dead blocks and dead layers, in equal shares."""
 
     batch_size: int = 0  # 0: the report's, scaled down so that a smaller set gets as many steps
+    average_weights: bool = True  # where the batch is smaller than the report's, and its steps so much noisier
     weight_decay: float = 1e-4
     check_every: int = 1  # epochs between validations
     patience: int = 12  # validations without a new best before training stops
@@ -65,21 +68,33 @@ class M11(Ensemble[GatedTransformer]):
         optimizer = torch.optim.AdamW(
             network.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
         )
+        running_mean = get_ema_multi_avg_fn(self._average_decay(len(train)))  # type: ignore[no-untyped-call]
+        average = AveragedModel(network, multi_avg_fn=running_mean)
+        checkpoint = cast(GatedTransformer, average.module)
         best_loss, best_epoch, best_state = math.inf, 0, network.state_dict()
         for epoch in range(1, self.epochs + 1):
-            self._train_epoch(network, optimizer, train, rng)
+            for batch_loss in self._losses_of_an_epoch(network, train, rng):
+                descend(batch_loss, network, optimizer, max_norm=5.0)
+                average.update_parameters(network)
             epoch_done()
             if epoch % self.check_every == 0 or epoch == self.epochs:
-                if (loss := self.validation_loss(network, validation)) < best_loss:
-                    best_loss, best_epoch, best_state = loss, epoch, deepcopy(network.state_dict())
+                if (loss := self.validation_loss(checkpoint, validation)) < best_loss:
+                    best_loss, best_epoch, best_state = loss, epoch, deepcopy(checkpoint.state_dict())
                 if epoch - best_epoch >= self.patience * self.check_every:
                     break
         network.load_state_dict(best_state)
         return {"epochs_run": epoch, "best_epoch": best_epoch, "validation_loss": best_loss}
 
-    def _train_epoch(
-        self, network: GatedTransformer, optimizer: torch.optim.Optimizer, train: Showers, rng: np.random.Generator
-    ) -> None:
+    def _average_decay(self, events: int) -> float:
+        """Return the share that a step leaves of the running mean of the weights. With 0, it is the last weights."""
+        batch: int = self.report["batch_size"]
+        if not self.average_weights or batch >= REPORT_BATCH:
+            return 0
+        return 1 - 1 / (_AVERAGED_EPOCHS * math.ceil(events / batch))
+
+    def _losses_of_an_epoch(
+        self, network: GatedTransformer, train: Showers, rng: np.random.Generator
+    ) -> Iterator[Tensor]:
         device, scaling = device_of(network.train()), self.scaling
         arrays = *self.mix.apply(train.voxels, self.geometry, rng), train.gev.astype(np.float32)
         voxels, mask, scenario, energy = (torch.as_tensor(array, device=device) for array in arrays)
@@ -87,7 +102,7 @@ class M11(Ensemble[GatedTransformer]):
         for rows in torch.split(torch.randperm(len(train), device=device), self.report["batch_size"]):
             with autocast(device):
                 output = network(inputs[rows], mask[rows].float())
-            descend(self.loss(output, target[rows], scenario[rows]), network, optimizer, max_norm=5.0)
+            yield self.loss(output, target[rows], scenario[rows])
 
     def loss(self, output: Tensor, target: Tensor, scenario: Tensor) -> Tensor:
         return huber_loss(output, target)

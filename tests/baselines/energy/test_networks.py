@@ -63,6 +63,15 @@ def test_scaling_comes_from_the_training_part_and_training_stops_at_the_best_epo
         assert (values.mean(), values.std()) == pytest.approx((0, 1), abs=1e-4)
 
 
+def test_weights_are_averaged_only_below_the_reports_batch():
+    def positions(**settings):
+        return gated.M11(members=1, epochs=1, **settings).fit_showers(FEW, PIONS).weights["0/positions"]
+
+    assert (positions() != positions(average_weights=False)).any()
+    model = gated.M11(report={"batch_size": gated.REPORT_BATCH})
+    assert model._average_decay(gated.REPORT_EVENTS) == 0
+
+
 def test_the_bias_penalty_averages_over_the_groups_present():
     model = get_entry("m12c").load()
     target, scenario = torch.zeros(3), torch.tensor([0, 0, 9])
