@@ -64,7 +64,9 @@ class _Bars(Progress):
             self.close()
             pause = 0.5 if sys.stderr.isatty() else 30  # a log keeps every redraw
             self._stage = stage
-            self._bar = tqdm(desc=stage, total=total, unit="", unit_scale=total >= 10_000, mininterval=pause)
+            self._bar = tqdm(
+                desc=stage, total=total, unit="", unit_scale=total >= 10_000, mininterval=pause, maxinterval=30
+            )
         self._bar.update(done - self._bar.n)
 
     def note(self, message: str) -> None:
