@@ -16,7 +16,6 @@ from caloarena.app.database import db, upsert
 from caloarena.app.models import Job, Submission, Worker
 from caloarena.app.rules.changes import lock
 from caloarena.app.rules.jobs import KINDS
-from caloarena.app.rules.ranking import prepare_reveals
 from caloarena.app.rules.submissions import mark_failed
 from caloarena.app.settings import settings
 
@@ -68,7 +67,6 @@ def sign_off(worker: str) -> None:
 
 
 def claim_next(worker: str) -> Claim | None:
-    prepare_reveals()
     if db.session.scalar(select(Job.id).filter_by(status="queued").limit(1)) is None:
         return None  # so an idle worker writes nothing
     check_in(worker)

@@ -42,7 +42,7 @@ _STATUSES = {
     413: "The body is too large.",
     416: "The range lies outside the file.",
     429: "A limit is used up. `Retry-After` gives the seconds to wait.",
-    503: "The database is out of reach, or a board just revealed is not built yet. Try again.",
+    503: "The database is out of reach. Try again.",
     507: "The server's disk is full. Nothing was stored or charged.",
 }
 _ALWAYS = (400, 401, 403, 404, 503)

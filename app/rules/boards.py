@@ -1,4 +1,4 @@
-"""Read the leaderboards that workers have built."""
+"""Read the stored leaderboards."""
 
 import gzip
 import json
@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from caloarena.app.database import db
 from caloarena.app.models import Board, Round
-from caloarena.app.rules.errors import NotReadyError
+from caloarena.app.rules.ranking import start_private_board
 from caloarena.app.rules.results import require_split, visible_splits
 
 
@@ -36,9 +36,9 @@ _latest: dict[tuple[int, str], Snapshot] = {}
 
 def board_of(round_: Round, split: str = "public") -> Snapshot:
     require_split(round_, split)
-    revision = db.session.scalars(select(Board.revision).filter_by(round_id=round_.id, split=split)).first()
-    if revision is None:
-        raise NotReadyError("A worker has yet to build the private leaderboard. Try again in a moment.")
+    query = select(Board.revision).filter_by(round_id=round_.id, split=split)
+    if (revision := db.session.scalar(query)) is None:
+        start_private_board(round_)
     snapshot = _latest.get((round_.id, split))
     if snapshot is None or snapshot.revision != revision:
         row = db.session.execute(select(Board.revision, Board.body).filter_by(round_id=round_.id, split=split)).one()
@@ -47,8 +47,5 @@ def board_of(round_: Round, split: str = "public") -> Snapshot:
 
 
 def standing_board(round_: Round) -> Snapshot:
-    """Return the private board once it is revealed and built, and the public one until then."""
-    try:
-        return board_of(round_, visible_splits(round_)[-1])
-    except NotReadyError:
-        return board_of(round_)
+    """Return the private board once it is revealed, and the public one until then."""
+    return board_of(round_, visible_splits(round_)[-1])

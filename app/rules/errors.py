@@ -23,10 +23,6 @@ class ConflictError(RuleError):
     status = 409
 
 
-class NotReadyError(RuleError):
-    status = 503
-
-
 class LimitError(RuleError):
     status = 429
 

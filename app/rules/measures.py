@@ -70,7 +70,7 @@ def _brief(figure: float | None) -> float | None:
 
 def _add_uncertainty(entries: Sequence[Entry], draws: Sequence[bytes], better: str) -> None:
     """Compare each entry with the first, on replicates that all come from the same resampled events."""
-    import numpy as np  # web processes never get here
+    import numpy as np  # a web process gets here only at a reveal
 
     from caloarena.scorer.standings import intervals, rank_ranges, tied_with
 

@@ -3,57 +3,30 @@
 import hashlib
 import json
 from collections import defaultdict
-from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Subquery, delete, exists, func, or_, select
+from sqlalchemy import ColumnElement, Subquery, func, or_, select
 
 from caloarena.app import clock
 from caloarena.app.database import db
-from caloarena.app.models import Board, Job, Member, Round, Score, Submission, Team, User
-from caloarena.app.rules import jobs
+from caloarena.app.models import Board, Member, Round, Score, Submission, Team, User
 from caloarena.app.rules.changes import lock
 from caloarena.app.rules.measures import Entry, measure, secondary_metrics
-
-# Nobody can see a private board before the reveal, so there is none until shortly before.
-_HEAD_START = timedelta(minutes=1)
 
 
 def rebuild_boards(round_: Round) -> None:
     """Write a round's boards from its active scoring. The caller holds the competition's lock and commits."""
-    public = _entries(round_, "public", counting_submissions(round_))
-    measure(round_, "public", public, _stored_public_entries(round_))
-    _store(round_, "public", public)
-    if round_.reveals_at is None or round_.reveals_at > clock.now() + _HEAD_START:
-        db.session.execute(delete(Board).filter_by(round_id=round_.id, split="private"))  # the reveal may have moved
-        return
-
-    private = _entries(round_, "private", _finals(round_))
-    public_ranks = {entry["team_id"]: entry["rank"] for entry in public}
-    for entry in private:
-        before = public_ranks[entry["team_id"]]
-        entry.update(rank_range=None, public_rank=before, rank_change=entry["rank"] and before - entry["rank"])
-    measure(round_, "private", private)
-    _store(round_, "private", private)
+    public = _rebuild_public(round_)
+    if _has_private_board(round_):
+        _rebuild_private(round_, public)
 
 
-def rebuild_at_once(round_: Round) -> None:
-    """Rebuild the boards in this process, for a command after which they must be current."""
+def start_private_board(round_: Round) -> None:
+    """Build the private board for its first reader, so that no score before the reveal has to pay for it."""
     lock(round_.competition)
-    rebuild_boards(round_)
+    if not _has_private_board(round_):  # a whole class asks at the same moment
+        _rebuild_private(round_, _rebuild_public(round_))
     db.session.commit()
-
-
-def prepare_reveals() -> None:
-    """Have workers build the private boards whose time has come. After a failure, that waits for a while."""
-    now = clock.now()
-    is_built = exists().where(Board.round_id == Round.id, Board.split == "private")
-    in_hand = or_(Job.status.in_(jobs.UNFINISHED), (Job.status == "failed") & (Job.finished_at > now - _HEAD_START))
-    is_asked_for = exists().where(Job.competition_id == Round.competition_id, Job.kind == "board", in_hand)
-    due = select(Round).where(Round.reveals_at <= now + _HEAD_START, ~is_built, ~is_asked_for)
-    for round_ in db.session.scalars(due).all():
-        jobs.refresh_boards(round_.competition)
-        db.session.commit()
 
 
 def counting_submissions(round_: Round) -> Subquery:
@@ -68,6 +41,27 @@ def counting_submissions(round_: Round) -> Subquery:
     if round_.closes_at is not None:
         query = query.where(or_(Submission.created_at < round_.closes_at, Team.is_benchmark))
     return query.subquery()
+
+
+def _has_private_board(round_: Round) -> bool:
+    return db.session.scalar(select(Board.revision).filter_by(round_id=round_.id, split="private")) is not None
+
+
+def _rebuild_public(round_: Round) -> list[Entry]:
+    public = _entries(round_, "public", counting_submissions(round_))
+    measure(round_, "public", public, _stored_public_entries(round_))
+    _store(round_, "public", public)
+    return public
+
+
+def _rebuild_private(round_: Round, public: list[Entry]) -> None:
+    private = _entries(round_, "private", _finals(round_))
+    public_ranks = {entry["team_id"]: entry["rank"] for entry in public}
+    for entry in private:
+        before = public_ranks[entry["team_id"]]
+        entry.update(rank_range=None, public_rank=before, rank_change=entry["rank"] and before - entry["rank"])
+    measure(round_, "private", private)
+    _store(round_, "private", private)
 
 
 def _best_first(round_: Round, split: str, rows: Subquery) -> list[ColumnElement[Any]]:

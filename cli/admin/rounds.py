@@ -70,10 +70,9 @@ def schedule(slug: str, number: int | None, **changes: Any) -> None:
 @round_option
 def reveal(slug: str, number: int | None) -> None:
     """Close a round and publish its private scores, for good."""
-    from caloarena.app.rules import organizing, ranking
+    from caloarena.app.rules import organizing
 
     organizing.advance(actor(), round_ := round_of(slug, number), "reveals_at")
-    ranking.rebuild_at_once(round_)
     say(f"The private scores of {round_.name} are out. Get them with: caloarena admin export {slug} private.csv")
 
 

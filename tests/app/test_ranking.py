@@ -14,7 +14,6 @@ from caloarena.app.rules import benchmarks, moderation, organizing, ranking, res
 from caloarena.app.rules.errors import RuleError
 from caloarena.app.rules.viewers import team_of
 from caloarena.scorer.scoring import score
-from caloarena.worker import leases
 from tests.support.bundles import answer
 from tests.support.time_travel import travel
 
@@ -94,42 +93,18 @@ def test_an_upload_before_the_deadline_counts_however_late_it_is_scored(arena, s
     assert ada.upload(b"x").status_code == 403
 
 
-def test_the_private_board_is_built_just_before_a_planned_reveal_with_no_other_cause(arena, school, monkeypatch):
-    ada, deadline = arena.person("ada").join(), clock.now() + timedelta(hours=1)
+def test_the_private_board_is_there_at_the_reveal_without_a_worker_and_then_keeps_up(arena, school, monkeypatch):
+    ada, bob, deadline = arena.person("ada").join(), arena.person("bob").join(), clock.now() + timedelta(hours=1)
     organizing.schedule(None, school.rounds[0], {"closes_at": deadline, "reveals_at": deadline})
-    ada.submit(0.5)
+    first = ada.submit(0.5)
     arena.work()
-    assert db.session.scalars(select(Board.split)).all() == ["public"]
-    travel(monkeypatch, to=deadline - timedelta(seconds=50))
-    assert (arena.work(), arena.work()) == (["board"], [])
     assert ada.api("GET", "/competitions/school/leaderboard?split=private").status_code == 403
-    last = ada.submit(0.1)
-    arena.work()
+    assert db.session.scalars(select(Board.split)).all() == ["public"]
+    last_minute = bob.submit(0.1)
     travel(monkeypatch, to=deadline)
-    assert ada.board("private")[0]["submission_id"] == last
-
-
-def test_a_postponed_reveal_never_shows_an_outdated_private_board(arena, school):
-    ada, soon = arena.person("ada").join(), clock.now() + timedelta(seconds=50)
-    organizing.schedule(None, school.rounds[0], {"closes_at": soon, "reveals_at": soon})
-    ada.submit(0.5)
+    assert [entry["submission_id"] for entry in ada.board("private")] == [first]
     arena.work()
-    organizing.schedule(None, school.rounds[0], {"closes_at": None, "reveals_at": None})
-    better = ada.submit(0.1)
-    arena.work()
-    organizing.advance(None, school.rounds[0], "reveals_at")
-    assert ada.api("GET", "/competitions/school/leaderboard?split=private").status_code == 503
-    assert ada.get("/competitions/school/leaderboard").status_code == 200
-    arena.work()
-    assert ada.board("private")[0]["submission_id"] == better
-
-
-def test_a_private_board_that_fails_is_not_asked_for_again_at_once(arena, school, monkeypatch):
-    organizing.advance(None, school.rounds[0], "reveals_at")
-    leases.fail(leases.claim_next("test"), "The task is not installed.")
-    assert arena.work() == []
-    travel(monkeypatch, days=1)
-    assert arena.work() == ["board"]
+    assert [entry["submission_id"] for entry in ada.board("private")] == [last_minute, first]
 
 
 def test_a_board_that_grew_score_by_score_equals_one_built_afresh(arena, school):
@@ -143,7 +118,8 @@ def test_a_board_that_grew_score_by_score_equals_one_built_afresh(arena, school)
         arena.work()
         grown = people[0].board()
         db.session.execute(delete(Board))
-        ranking.rebuild_at_once(school.rounds[0])
+        ranking.rebuild_boards(school.rounds[0])
+        db.session.commit()
         assert people[0].board() == grown
     assert {entry["tied_with_leader"] for entry in grown} == {True, False}
 

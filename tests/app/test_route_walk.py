@@ -3,12 +3,11 @@
 import io
 import re
 import zipfile
-from datetime import timedelta
 
 import pytest
 from sqlalchemy import select
 
-from caloarena.app import access, clock
+from caloarena.app import access
 from caloarena.app.database import db
 from caloarena.app.models import Job, Score
 from caloarena.app.rules import (
@@ -138,13 +137,8 @@ def _is_refusal(reply):
 
 
 @pytest.fixture
-def world(arena, monkeypatch):
-    """The reveal is so near that the private board has been built."""
-    monkeypatch.setattr(ranking, "_HEAD_START", timedelta(days=1))
-    world, soon = World(arena), clock.now() + timedelta(hours=1)
-    organizing.schedule(None, world.school.rounds[0], {"closes_at": soon, "reveals_at": soon})
-    arena.work()
-    return world
+def world(arena):
+    return World(arena)
 
 
 def test_every_route_refuses_whom_its_rule_leaves_out(world):
@@ -201,7 +195,8 @@ def test_private_scores_do_not_sway_any_answer_before_the_reveal(world):
     for row in db.session.scalars(select(Score)):
         row.private, row.private_replicates = 1 - row.private, row.public_replicates
         row.summary, row.report = row.summary | {"private": {"score": 0.0}}, row.report | {"private": []}
-    ranking.rebuild_at_once(world.school.rounds[0])
+    ranking.rebuild_boards(world.school.rounds[0])
+    db.session.commit()
     assert answers() == before
 
 
