@@ -39,6 +39,8 @@ def _map_with_helpers(function: Callable[[Item], Result], items: Iterator[Item],
 
     pool = get_reusable_executor(helpers, timeout=30, initializer=collect_rarely, env=_ONE_THREAD)
     loading = [pool.submit(callable, function) for _ in range(helpers)]  # unpickling it imports its libraries
+    while not all(future.running() or future.done() for future in loading):
+        time.sleep(0.001)  # loky's own thread fails if the pool is killed before it has taken these up
     handed_out: list[Future[Result]] = []
 
     def submit(item: Item) -> Future[Result]:

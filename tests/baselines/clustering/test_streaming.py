@@ -62,6 +62,12 @@ def test_a_baseline_keeps_what_it_has_put_on_itself_even_if_that_cannot_be_pickl
     np.testing.assert_array_equal(Shifted().fit(hits).predict(hits)["clusterID"], hits["iz"] + 5)
 
 
+def test_work_that_ends_just_as_helpers_start_ends_quietly(monkeypatch):
+    monkeypatch.setattr(parallel, "_SECONDS_ALONE", 0)
+    for _ in range(10):  # an error in one of loky's threads would come as a warning
+        assert list(map_in_processes(abs, [-1], 2)) == [1]
+
+
 def test_work_is_read_only_a_little_ahead():
     items = count()
     assert list(islice(map_in_threads(lambda item: -item, items, 2), 3)) == [0, -1, -2]
