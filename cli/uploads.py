@@ -8,12 +8,12 @@ from pathlib import Path
 
 from urllib3.fields import RequestField
 
-from caloarena.baselines.parallel import map_in_threads
 from caloarena.cli.output import byte_bar
+from caloarena.scorer.ahead import map_ahead
 from caloarena.scorer.errors import InputError
 
 _COMPRESSED_BLOCK_BYTES = 2**22
-_COMPRESSING_THREADS = 6
+_BLOCKS_AHEAD = 8
 _SENT_BLOCK_BYTES = 2**20
 # gzip, zip and NPZ, Parquet, HDF5
 _BINARY_STARTS = (b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\x89HDF")
@@ -31,9 +31,7 @@ def compressed(path: Path, folder: Path, *, progress: bool) -> Path:
         copy = folder / f"{path.name}.gz"
         blocks = iter(partial(source.read, _COMPRESSED_BLOCK_BYTES), b"")
         with copy.open("wb") as target, byte_bar("Compressing", path.stat().st_size, progress) as bar:
-            for member in map_in_threads(
-                partial(gzip.compress, compresslevel=1, mtime=0), blocks, _COMPRESSING_THREADS
-            ):
+            for member in map_ahead(partial(gzip.compress, compresslevel=1, mtime=0), blocks, _BLOCKS_AHEAD):
                 target.write(member)
                 bar.update(source.tell() - bar.n)
     return copy
