@@ -1,7 +1,7 @@
 """Kernels over each event's contingency table. Event `i` has the hits from `offsets[i]` to `offsets[i + 1]`.
 
 The kernels are handed their working arrays. Loading one that allocates makes numba import its whole array library,
-which takes a tenth of the time that a full-size submission does.
+which takes a tenth of a small command's time.
 """
 
 import secrets
