@@ -17,10 +17,11 @@ from caloarena.baselines.continuation.classifier.batches import Batch, Scene
 from caloarena.baselines.continuation.classifier.confidence import Predictions, probabilities
 from caloarena.baselines.continuation.classifier.losses import LOSSES, Objective
 from caloarena.baselines.continuation.classifier.network import HEADS, PairHead, PairNetwork
-from caloarena.baselines.continuation.classifier.training import PAIRS_PER_EVENT, FreshBatches, train
+from caloarena.baselines.continuation.classifier.training import FreshBatches, train
 from caloarena.baselines.continuation.monitor import PREFIX, LinearProbe
 from caloarena.baselines.continuation.supply import Supply
 from caloarena.baselines.networks import autocast, choose_device, restore, weights_of
+from caloarena.baselines.registry import get_entry
 from caloarena.scorer.continuation.hits import Floats, Hits
 from caloarena.scorer.continuation.pairs import Pairs, candidate_pairs
 from caloarena.scorer.errors import InputError
@@ -32,12 +33,17 @@ _PAIRS_AT_ONCE = {"cpu": 2**12}  # these stay in the cache
 
 @dataclass(kw_only=True, eq=False)
 class PairClassifier(ContinuationBaseline):
-    """`head` names one of mlp, cnn and cross, or several to stack. Fitting a trained model trains it further."""
+    """`head` names one of mlp, cnn and cross, or several to stack. Fitting a trained model trains it further.
+
+    `start_from` is a model with a frozen backbone, whose head a new model starts from.
+    """
 
     head: str = "cnn"
     center_source: str = "head"
     backbone: str = ""
     freeze_backbone: bool = True
+    start_from: str = ""
+    tokens: int = 512
     width: int = 96
     views: int = 2
     loss: str = "cross_entropy"
@@ -51,6 +57,8 @@ class PairClassifier(ContinuationBaseline):
     steps: int = 2000
     minutes: float = 10.0
     batch_size: int = 2
+    batches_per_step: int = 1
+    pairs_per_event: int = 4000
     learning_rate: float = 0.003
     probe_every: int = 1000
     log_dir: str = ""
@@ -62,9 +70,8 @@ class PairClassifier(ContinuationBaseline):
         self.require_choice("head", HEADS, several=True)
         self.require_choice("center_source", ("head", "backbone"))
         self.require_choice("loss", LOSSES)
-        self.require_positive(
-            "width", "focal_alpha", "validation_events", "steps", "minutes", "batch_size", "learning_rate"
-        )
+        self.require_positive("tokens", "width", "focal_alpha", "validation_events", "steps", "minutes")
+        self.require_positive("batch_size", "batches_per_step", "pairs_per_event", "learning_rate")
         self.require_positive(
             "focal_gamma", "label_smoothing", "logit_penalty", "ranking_weight", "probe_every", or_zero=True
         )
@@ -81,6 +88,7 @@ class PairClassifier(ContinuationBaseline):
         if self.center_source == "backbone" and "cross" not in self.head:
             raise InputError("The setting center_source applies only to the cross head.")
         backbone = Backbone(self.backbone)
+        backbone.network.tokens = self.tokens
         if self.freeze_backbone:
             backbone.check_identity(self.report)
         torch.manual_seed(self.seed)
@@ -90,6 +98,8 @@ class PairClassifier(ContinuationBaseline):
         network = PairNetwork(backbone, head, frozen=self.freeze_backbone)
         if self.weights:
             restore(network.learned, self.weights)
+        elif self.start_from:
+            restore(head, get_entry("pair-classifier").load(self.start_from).weights)
         return network.to(choose_device(self.device))
 
     def score(self, hits: Hits, pairs: Pairs) -> Floats:
@@ -112,9 +122,8 @@ class PairClassifier(ContinuationBaseline):
         training, held_out = supply.hold_out()
         validation = held_out.draw(self.validation_events, np.random.default_rng(self.seed))
         first = self.report.get("steps", 0)  # a resumed run goes on with batches that it has not seen
-        batches = FreshBatches(training, self.rules, self.batch_size).load(
-            range(first, first + self.steps), self.network.device
-        )
+        numbers = range(first * self.batches_per_step, (first + self.steps) * self.batches_per_step)
+        fresh = FreshBatches(training, self.rules, self.batch_size, self.pairs_per_event)
         watched: dict[str, float] = {}
         with self._tensorboard() as writer:
             probe = LinearProbe(writer=writer, rules=self.rules)
@@ -124,7 +133,7 @@ class PairClassifier(ContinuationBaseline):
                 if self.probe_every and (step % self.probe_every == 0 or done == 1):
                     watched.update(self._probe(probe, validation, first + step))
 
-            self.train_on(batches, self.fixed_batches(validation), watch)
+            self.train_on(fresh.load(numbers, self.network.device), self.fixed_batches(validation), watch)
         for tag in ("calorimeter/embedding/triplet_accuracy", "calorimeter/embedding/ari"):
             self.report |= {f"probe {tag}": watched[PREFIX + tag]} if PREFIX + tag in watched else {}
 
@@ -135,7 +144,9 @@ class PairClassifier(ContinuationBaseline):
         gamma, alpha = (self.focal_gamma, self.focal_alpha) if self.loss == "focal" else (0.0, 1.0)
         objective = Objective(gamma, self.label_smoothing, alpha, self.logit_penalty, self.ranking_weight)
         schedule: dict[str, Any] = {"steps": self.steps, "minutes": self.minutes, "rate": self.learning_rate}
-        steps = train(self.network, batches, objective, **schedule, after_step=after_step)
+        steps = train(
+            self.network, batches, objective, **schedule, batches_per_step=self.batches_per_step, after_step=after_step
+        )
         weights = weights_of(self.network.learned, half=True)
         restore(self.network.learned, weights)  # what is calibrated is what is saved
         predictions = Predictions.of(self.network, validation)
@@ -150,7 +161,7 @@ class PairClassifier(ContinuationBaseline):
     def fixed_batches(self, hits: Hits) -> list[Batch]:
         """Return a batch for each event, the same every time."""
         rng = np.random.default_rng(self.seed)
-        return [Batch.of(event, self.rules, PAIRS_PER_EVENT, rng) for event in hits.batches(1)]
+        return [Batch.of(event, self.rules, self.pairs_per_event, rng) for event in hits.batches(1)]
 
     def _probe(self, probe: LinearProbe, validation: Hits, step: int) -> dict[str, float]:
         device = self.network.device

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -18,11 +19,10 @@ from caloarena.baselines.networks import autocast
 from caloarena.scorer.continuation.rules import Rules
 from caloarena.scorer.jit import core_count
 
-PAIRS_PER_EVENT = 4000
 # Some files have no times, so the network also learns to do without.
 SHARE_WITHOUT_TIME = 0.1
 # A pretrained backbone learns at this share of the head's rate.
-BACKBONE_RATE = 0.3
+BACKBONE_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,21 @@ class FreshBatches(Dataset[Batch]):
     supply: Supply
     rules: Rules
     batch_size: int
+    pairs_per_event: int
 
-    def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.rules.seed, step])
+    def __getitem__(self, number: int) -> Batch:
+        rng = np.random.default_rng([self.rules.seed, number])
         rules = Rules(self.rules.layer_gap, self.rules.distance_ratio, int(rng.integers(2**32)))
-        batch = Batch.of(self.supply.draw(self.batch_size, rng), rules, PAIRS_PER_EVENT, rng)
+        batch = Batch.of(self.supply.draw(self.batch_size, rng), rules, self.pairs_per_event, rng)
         times = batch.scene.padded.time
         times[torch.from_numpy(rng.random(len(times)) < SHARE_WITHOUT_TIME)] = torch.nan
         return batch
 
-    def load(self, steps: range, device: torch.device) -> Iterable[Batch]:
+    def load(self, numbers: range, device: torch.device) -> Iterable[Batch]:
         """A GPU needs several cores to keep it fed. A CPU has none to spare."""
         on_gpu = device.type == "cuda"
-        return DataLoader(self, None, sampler=steps, num_workers=min(8, core_count() - 1) * on_gpu, pin_memory=on_gpu)
+        workers = min(8, core_count() - 1) if on_gpu else 0
+        return DataLoader(self, None, sampler=numbers, num_workers=workers, pin_memory=on_gpu)
 
 
 def batch_logits(network: PairNetwork, batch: Batch) -> list[Tensor]:
@@ -59,6 +61,7 @@ def train(
     objective: Objective,
     *,
     steps: int,
+    batches_per_step: int,
     minutes: float,
     rate: float,
     after_step: Callable[[int, float], None],
@@ -67,12 +70,15 @@ def train(
     optimizers = {Optimizer(network.head): 1.0} | (
         {} if network.frozen else {Optimizer(network.backbone): BACKBONE_RATE}
     )
-    step, done, start = 0, 0.0, 0.0
-    for step, stored in enumerate(batches, 1):
-        batch = stored.to(network.device)
-        sample, positives, negatives = batch_logits(network, batch)
+    stream, step, done, start = iter(batches), 0, 0.0, 0.0
+    while done < 1:
+        step += 1
         network.zero_grad()
-        torch.autograd.backward(objective(sample, batch.same, positives - negatives, batch.triplet_weights))
+        for stored in islice(stream, batches_per_step):
+            batch = stored.to(network.device)
+            sample, positives, negatives = batch_logits(network, batch)
+            loss = objective(sample, batch.same, positives - negatives, batch.triplet_weights)
+            torch.autograd.backward(loss / batches_per_step)
         torch.nn.utils.clip_grad_norm_(network.learned.parameters(), 1.0)
         for optimizer, share in optimizers.items():
             optimizer.step(share * rate * min(step / min(50, 1 + steps / 10), 1, (1 - done) / 0.7))
@@ -80,6 +86,4 @@ def train(
         start = start or time.monotonic()
         done = min(1, max(step / steps, (time.monotonic() - start) / (60 * minutes)))
         after_step(step, done)
-        if done == 1:
-            break
     return step

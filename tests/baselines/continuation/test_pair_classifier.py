@@ -26,7 +26,7 @@ EVENTS = toy_events(12, hits_per_particle=20, layers=3)
 
 @pytest.fixture
 def create(tiny_backbone):
-    small = {"backbone": tiny_backbone, "width": 16, "steps": 3, "probe_every": 0, "device": "cpu"}
+    small = {"backbone": tiny_backbone, "tokens": 16, "width": 16, "steps": 3, "probe_every": 0, "device": "cpu"}
     return lambda **settings: ENTRY.create(**small | settings)
 
 
@@ -156,6 +156,34 @@ def test_resuming_goes_on_and_refuses_other_choices(create, tmp_path):
     resumed = ENTRY.load(tmp_path / "next")
     assert (resumed.center_source, resumed.report["steps"]) == ("backbone", 6)
     assert np.array_equal(resumed.weights["stem.weight"], first.weights["stem.weight"])
+
+
+def test_fine_tuning_starts_from_a_frozen_models_head(create, tmp_path):
+    ENTRY.save(frozen := create().fit(EVENTS), tmp_path / "frozen")
+    tuned = create(freeze_backbone=False, start_from=str(tmp_path / "frozen"), learning_rate=1e-12).fit(EVENTS)
+    assert np.array_equal(tuned.weights["head.stem.weight"], frozen.weights["stem.weight"])
+    with pytest.raises(InputError, match="do not fit"):
+        create(head="cross", start_from=str(tmp_path / "frozen")).fit(EVENTS)
+
+
+def test_a_step_averages_over_its_batches(create):
+    once, twice = create(steps=2), create(steps=2, batches_per_step=2)
+    one, other = once.fixed_batches(Hits.from_table(EVENTS[EVENTS.event < 2]))
+    once.train_on([one, other], [one], lambda step, done: None)
+    twice.train_on([one, one, other, other], [one], lambda step, done: None)
+    np.testing.assert_allclose(once.weights["stem.weight"], twice.weights["stem.weight"], atol=1e-3)
+    assert not np.allclose(once.weights["stem.weight"], create().network.head.stem.weight.detach(), atol=1e-3)
+
+
+def test_averaging_all_views_makes_a_mirrored_event_score_alike(create):
+    model, hits = create().fit(EVENTS), Hits.from_table(EVENTS[EVENTS.event == 0])
+    mirrored, pairs = replace(hits, columns=hits.columns | {"posx": -hits.columns["posx"]}), candidate_pairs(hits)
+
+    def largest_gap(views):
+        averaged = replace(model, views=views)
+        return np.abs(averaged.score(hits, pairs) - averaged.score(mirrored, pairs)).max()
+
+    assert largest_gap(8) < 1e-4 < largest_gap(1)
 
 
 def test_unusable_models_are_refused(create):
