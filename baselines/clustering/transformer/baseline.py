@@ -11,12 +11,13 @@ import torch
 from caloarena.baselines.clustering.event import Event, Floats, Labels
 from caloarena.baselines.clustering.neural import NeuralBaseline
 from caloarena.baselines.clustering.transformer.examples import overlaid_batch, stored_batch
-from caloarena.baselines.clustering.transformer.inputs import Hits, check_views
+from caloarena.baselines.clustering.transformer.inputs import Hits
 from caloarena.baselines.clustering.transformer.linkage import link
 from caloarena.baselines.clustering.transformer.network import Encoding, ShowerNetwork
 from caloarena.baselines.clustering.transformer.training import SOFT_SAMPLE, MakeBatch, train
 from caloarena.baselines.networks import autocast, restore
 from caloarena.data.library.showers import ShowerLibrary
+from caloarena.scorer.errors import InputError
 
 VOTERS = 12
 # A doubtful hit costs the score less in a large cluster than in a small one, whose purity it would spoil.
@@ -33,17 +34,17 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
     use_time: read `T` where a file has it.
     hold_out: showers whose number is 1 modulo this are kept out of training, to choose settings on.
     steps, minutes: training ends at whichever comes first.
-    batch_size: events per step. 0 means 128 on a GPU and 8 on a CPU.
+    batch_size: events per step. 0 means 192 on a GPU and 8 on a CPU.
     """
 
     threshold: float = 0.35
-    views: int = 2
+    views: int = 1
     use_time: bool = True
     tokens: int = 768
-    training_tokens: int = 384
+    training_tokens: int = 512
     width: int = 160
-    token_blocks: int = 4
-    soft_blocks: int = 1
+    token_blocks: int = 8
+    soft_blocks: int = 2
     cell_cm: float = 5.0
     train_events: int = 20_000
     hold_out: int = 21
@@ -61,7 +62,8 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
         self.require_positive("threshold", "tokens", "width", "token_blocks", "soft_blocks", "cell_cm", "hold_out")
         self.require_positive("training_tokens", "steps", "minutes", "learning_rate")
         self.require_positive("batch_size", or_zero=True)
-        check_views(self.views)
+        if not 1 <= self.views <= 8:
+            raise InputError(f"The setting views must lie between 1 and 8, not {self.views}.")
 
     def new_network(self) -> ShowerNetwork:
         return ShowerNetwork(
@@ -125,7 +127,7 @@ class Transformer(NeuralBaseline[ShowerNetwork]):
         return torch.cat([self.network.pair_logits(piece, others).sigmoid().mean(0) for piece in pieces]).cpu().numpy()
 
     def _batch_shape(self) -> tuple[int, int]:
-        return self.batch_size or (128 if self.torch_device.type == "cuda" else 8), self.training_tokens + SOFT_SAMPLE
+        return self.batch_size or (192 if self.torch_device.type == "cuda" else 8), self.training_tokens + SOFT_SAMPLE
 
     def _train(self, make_batch: MakeBatch) -> None:
         network = self.start_training()

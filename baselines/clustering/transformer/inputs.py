@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from caloarena.baselines.clustering.event import Event
-from caloarena.scorer.errors import InputError
 
 LAYERS = 7
 LIGHT_CM_PER_NS = 29.98
@@ -45,23 +44,15 @@ class Hits(NamedTuple):
     def to(self, device: torch.device) -> "Hits":
         return Hits(*(column.to(device, non_blocking=True) for column in self))
 
-    def images(self, views: int) -> list["Hits"]:
-        """Return these events and their images under the grid's symmetries: `views` in all."""
-        x, y = self.x, self.y
-        images = [(x, y), (-y, -x), (-x, y), (y, -x), (x, -y), (-y, x), (-x, -y), (y, x)]
-        return [self._replace(x=new_x, y=new_y) for new_x, new_y in images[:views]]
-
     def mirrored(self, views: int) -> "Hits":
-        """Return one batch in which each event is followed by its images."""
-        return Hits(*(torch.stack(column, dim=1).flatten(0, 1) for column in zip(*self.images(views), strict=True)))
+        """Follow each event with its images under the grid's symmetries: `views` in all, 8 at most."""
+        x, y = self.x, self.y
+        images = [(x, y), (-y, -x), (-x, y), (y, -x), (x, -y), (-y, x), (-x, -y), (y, x)][:views]
+        x, y = (torch.stack(column, dim=1).flatten(0, 1) for column in zip(*images, strict=True))
+        return Hits(*(column.repeat_interleave(views, dim=0) for column in self))._replace(x=x, y=y)
 
     def take(self, rows: Tensor) -> "Hits":
         return Hits(*(column.gather(1, rows) for column in self))
-
-
-def check_views(views: int) -> None:
-    if not 1 <= views <= 8:
-        raise InputError(f"The setting views must lie between 1 and 8, not {views}.")
 
 
 def describe(hits: Hits, rows: Tensor, cell_cm: float) -> tuple[Tensor, Tensor]:

@@ -60,7 +60,7 @@ class Block(nn.Module):
         asked, their_turn = (self.attention_norm(tokens[0]), self._turn(tokens[1])) if tokens else (asking, turn)
         query = self._rotate(self.query(asking), *turn)
         key, value = self._rotate(self.key(asked), *their_turn), self._rotate(self.value(asked), *their_turn)
-        answer = scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
+        answer = _attend(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
         # Values are rotated too, and back again here, so the answer says where the attended hits lie from this one.
         answer = self._rotate(answer.transpose(1, 2).flatten(2), turn[0], -turn[1])
         state = state + self.merge(answer.flatten(2))
@@ -131,6 +131,14 @@ class ShowerNetwork(nn.Module):
         separation = (gap_x**2 + gap_y**2) / (hits.spread**2 + others.spread.mT**2)
         likeness = (hits.embedding @ others.embedding.mT).float() / math.sqrt(_EMBEDDING_WIDTH)
         return self.pair_bias + likeness - self.pair_falloff * (1 + separation / 4).log()
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if query.device.type != "cpu" or query.dtype != torch.bfloat16 or query.requires_grad:
+        return scaled_dot_product_attention(query, key, value)
+    # PyTorch's fused CPU kernel gains nothing from bfloat16. Plain products that fit the cache are twice as quick.
+    key, value = (key.mT / math.sqrt(key.shape[-1])).contiguous(), value.contiguous()
+    return torch.cat([(rows @ key).softmax(-1) @ value for rows in torch.split(query, 256, 2)], 2)
 
 
 def _where(place: Tensor, axis: Tensor) -> Tensor:

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from caloarena.baselines.clustering.transformer.inputs import check_views
 from caloarena.baselines.continuation.backbone import Backbone, map_events
 from caloarena.baselines.continuation.base import ContinuationBaseline
 from caloarena.baselines.continuation.classifier.batches import Batch, Scene
@@ -45,7 +44,6 @@ class PairClassifier(ContinuationBaseline):
     start_from: str = ""
     tokens: int = 512
     width: int = 96
-    views: int = 2
     loss: str = "cross_entropy"
     focal_gamma: float = 2.0
     focal_alpha: float = 1.0
@@ -57,7 +55,6 @@ class PairClassifier(ContinuationBaseline):
     steps: int = 2000
     minutes: float = 10.0
     batch_size: int = 2
-    batches_per_step: int = 1
     pairs_per_event: int = 4000
     learning_rate: float = 0.003
     probe_every: int = 1000
@@ -71,11 +68,10 @@ class PairClassifier(ContinuationBaseline):
         self.require_choice("center_source", ("head", "backbone"))
         self.require_choice("loss", LOSSES)
         self.require_positive("tokens", "width", "focal_alpha", "validation_events", "steps", "minutes")
-        self.require_positive("batch_size", "batches_per_step", "pairs_per_event", "learning_rate")
+        self.require_positive("batch_size", "pairs_per_event", "learning_rate")
         self.require_positive(
             "focal_gamma", "label_smoothing", "logit_penalty", "ranking_weight", "probe_every", or_zero=True
         )
-        check_views(self.views)
         if self.label_smoothing >= 1 or self.width % 4:
             raise InputError("The setting label_smoothing must be below 1, and width a multiple of 4.")
 
@@ -109,12 +105,10 @@ class PairClassifier(ContinuationBaseline):
 
         def logits(events: Hits, first: int) -> Tensor:
             own = pairs.within(first, first + len(events))
-            scene = Scene.of(events, own).to(device)
+            described = network.describe(Scene.of(events, own).to(device))
             ends = torch.from_numpy(np.stack([own.anchor, own.candidate])).to(device)
             parts = torch.split(ends, _PAIRS_AT_ONCE.get(device.type, 2**20), dim=1)
-            views = (network.describe(scene._replace(padded=image)) for image in scene.padded.images(self.views))
-            by_view = [torch.cat([network.head.logits(described, *part) for part in parts]) for described in views]
-            return torch.stack(by_view).mean(0).cpu()
+            return torch.cat([network.head.logits(described, *part) for part in parts]).cpu()
 
         return probabilities(torch.cat([*map_events(logits, hits, device)]).double().numpy(), self.weights["scaling"])
 
@@ -122,8 +116,8 @@ class PairClassifier(ContinuationBaseline):
         training, held_out = supply.hold_out()
         validation = held_out.draw(self.validation_events, np.random.default_rng(self.seed))
         first = self.report.get("steps", 0)  # a resumed run goes on with batches that it has not seen
-        numbers = range(first * self.batches_per_step, (first + self.steps) * self.batches_per_step)
         fresh = FreshBatches(training, self.rules, self.batch_size, self.pairs_per_event)
+        batches = fresh.load(range(first, first + self.steps), self.network.device)
         watched: dict[str, float] = {}
         with self._tensorboard() as writer:
             probe = LinearProbe(writer=writer, rules=self.rules)
@@ -133,7 +127,7 @@ class PairClassifier(ContinuationBaseline):
                 if self.probe_every and (step % self.probe_every == 0 or done == 1):
                     watched.update(self._probe(probe, validation, first + step))
 
-            self.train_on(fresh.load(numbers, self.network.device), self.fixed_batches(validation), watch)
+            self.train_on(batches, self.fixed_batches(validation), watch)
         for tag in ("calorimeter/embedding/triplet_accuracy", "calorimeter/embedding/ari"):
             self.report |= {f"probe {tag}": watched[PREFIX + tag]} if PREFIX + tag in watched else {}
 
@@ -144,9 +138,7 @@ class PairClassifier(ContinuationBaseline):
         gamma, alpha = (self.focal_gamma, self.focal_alpha) if self.loss == "focal" else (0.0, 1.0)
         objective = Objective(gamma, self.label_smoothing, alpha, self.logit_penalty, self.ranking_weight)
         schedule: dict[str, Any] = {"steps": self.steps, "minutes": self.minutes, "rate": self.learning_rate}
-        steps = train(
-            self.network, batches, objective, **schedule, batches_per_step=self.batches_per_step, after_step=after_step
-        )
+        steps = train(self.network, batches, objective, **schedule, after_step=after_step)
         weights = weights_of(self.network.learned, half=True)
         restore(self.network.learned, weights)  # what is calibrated is what is saved
         predictions = Predictions.of(self.network, validation)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import torch
@@ -34,19 +33,19 @@ class FreshBatches(Dataset[Batch]):
     batch_size: int
     pairs_per_event: int
 
-    def __getitem__(self, number: int) -> Batch:
-        rng = np.random.default_rng([self.rules.seed, number])
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self.rules.seed, step])
         rules = Rules(self.rules.layer_gap, self.rules.distance_ratio, int(rng.integers(2**32)))
         batch = Batch.of(self.supply.draw(self.batch_size, rng), rules, self.pairs_per_event, rng)
         times = batch.scene.padded.time
         times[torch.from_numpy(rng.random(len(times)) < SHARE_WITHOUT_TIME)] = torch.nan
         return batch
 
-    def load(self, numbers: range, device: torch.device) -> Iterable[Batch]:
+    def load(self, steps: range, device: torch.device) -> Iterable[Batch]:
         """A GPU needs several cores to keep it fed. A CPU has none to spare."""
         on_gpu = device.type == "cuda"
         workers = min(8, core_count() - 1) if on_gpu else 0
-        return DataLoader(self, None, sampler=numbers, num_workers=workers, pin_memory=on_gpu)
+        return DataLoader(self, None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
 
 
 def batch_logits(network: PairNetwork, batch: Batch) -> list[Tensor]:
@@ -61,7 +60,6 @@ def train(
     objective: Objective,
     *,
     steps: int,
-    batches_per_step: int,
     minutes: float,
     rate: float,
     after_step: Callable[[int, float], None],
@@ -70,15 +68,12 @@ def train(
     optimizers = {Optimizer(network.head): 1.0} | (
         {} if network.frozen else {Optimizer(network.backbone): BACKBONE_RATE}
     )
-    stream, step, done, start = iter(batches), 0, 0.0, 0.0
-    while done < 1:
-        step += 1
+    step, done, start = 0, 0.0, 0.0
+    for step, stored in enumerate(batches, 1):
+        batch = stored.to(network.device)
+        sample, positives, negatives = batch_logits(network, batch)
         network.zero_grad()
-        for stored in islice(stream, batches_per_step):
-            batch = stored.to(network.device)
-            sample, positives, negatives = batch_logits(network, batch)
-            loss = objective(sample, batch.same, positives - negatives, batch.triplet_weights)
-            torch.autograd.backward(loss / batches_per_step)
+        torch.autograd.backward(objective(sample, batch.same, positives - negatives, batch.triplet_weights))
         torch.nn.utils.clip_grad_norm_(network.learned.parameters(), 1.0)
         for optimizer, share in optimizers.items():
             optimizer.step(share * rate * min(step / min(50, 1 + steps / 10), 1, (1 - done) / 0.7))
@@ -86,4 +81,6 @@ def train(
         start = start or time.monotonic()
         done = min(1, max(step / steps, (time.monotonic() - start) / (60 * minutes)))
         after_step(step, done)
+        if done == 1:
+            break
     return step

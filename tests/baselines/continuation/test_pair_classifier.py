@@ -166,26 +166,6 @@ def test_fine_tuning_starts_from_a_frozen_models_head(create, tmp_path):
         create(head="cross", start_from=str(tmp_path / "frozen")).fit(EVENTS)
 
 
-def test_a_step_averages_over_its_batches(create):
-    once, twice = create(steps=2), create(steps=2, batches_per_step=2)
-    one, other = once.fixed_batches(Hits.from_table(EVENTS[EVENTS.event < 2]))
-    once.train_on([one, other], [one], lambda step, done: None)
-    twice.train_on([one, one, other, other], [one], lambda step, done: None)
-    np.testing.assert_allclose(once.weights["stem.weight"], twice.weights["stem.weight"], atol=1e-3)
-    assert not np.allclose(once.weights["stem.weight"], create().network.head.stem.weight.detach(), atol=1e-3)
-
-
-def test_averaging_all_views_makes_a_mirrored_event_score_alike(create):
-    model, hits = create().fit(EVENTS), Hits.from_table(EVENTS[EVENTS.event == 0])
-    mirrored, pairs = replace(hits, columns=hits.columns | {"posx": -hits.columns["posx"]}), candidate_pairs(hits)
-
-    def largest_gap(views):
-        averaged = replace(model, views=views)
-        return np.abs(averaged.score(hits, pairs) - averaged.score(mirrored, pairs)).max()
-
-    assert largest_gap(8) < 1e-4 < largest_gap(1)
-
-
 def test_unusable_models_are_refused(create):
     with pytest.raises(InputError, match="no model yet"):
         create().predict(EVENTS)
