@@ -25,6 +25,25 @@ def write_input(task, events):
         pl.concat(map(pl.from_pandas, batches)).write_parquet("labelled")
 
 
+def write_embeddings():
+    """Write `embeddings.parquet`: the positions, hidden among 61 channels of noise."""
+    import numpy as np
+    import polars as pl
+
+    hits = pl.read_parquet("bundle/public/test.parquet")
+    vectors = np.random.default_rng(0).standard_normal((hits.height, 64), np.float32)
+    vectors[:, :3] = hits.select("posx", "posy", "posz").to_numpy()
+    table = pl.DataFrame(vectors, [f"e{channel}" for channel in range(64)])
+    table.insert_column(0, hits["uniqueID"]).write_parquet("embeddings.parquet")
+
+
+def copy(*paths):
+    """The floor of a transfer: copy the files, and wait for the disk."""
+    for path in paths:
+        with Path(shutil.copyfile(path, "copied.bin")).open("rb") as file:
+            os.fsync(file.fileno())
+
+
 def read(*paths):
     """The floor: parse the inputs with the quickest library, and do nothing else."""
     import h5py
@@ -45,10 +64,10 @@ def prepare(task):
     preparer.prepare(task, preparer.Sources(labelled=[Path("labelled")], test_fraction=0.5), "again")
 
 
-def score():
+def score(submission="answer.csv"):
     from caloarena.scorer import scoring
 
-    scoring.score("answer.csv", "bundle")
+    scoring.score(submission, "bundle")
 
 
 def report():

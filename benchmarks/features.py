@@ -6,6 +6,7 @@ Prints Markdown tables. Each figure is one run; `simulate` needs Geant4, and the
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -74,6 +75,8 @@ def make_inputs(root, task):
             subprocess.run(step, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         with chdir(folder):
             command("baseline", "predict", TASKS[task][1], test_file(), "--out", "answer.csv")
+            if task == "continuation":
+                subprocess.run([*STEPS, "write_embeddings"], check=True)
 
 
 def local(root, tasks):
@@ -85,23 +88,24 @@ def local(root, tasks):
         for name in ("score", "report"):
             row(f"{name} {task}", events, answer, in_python(name), *command(name, "answer.csv", "--solution", "bundle"))
         if task == "continuation":
+            embeddings = command("score", "embeddings.parquet", "--solution", "bundle")
+            floor, call = in_python("read", "embeddings.parquet"), in_python("score", "embeddings.parquet")
+            row("score embeddings", events, floor, call, *embeddings)
             probed = min(events, 560)  # ten times the study's
-            row(
-                "probe",
-                probed,
-                "",
-                in_python("probe", str(probed)),
-                *command("probe", "labelled", "--max-events", probed),
-            )
+            probe = command("probe", "labelled", "--max-events", probed)
+            row("probe", probed, labelled, in_python("probe", str(probed)), *probe)
         shutil.rmtree("copy")
 
 
 def baselines(root, tasks):
     heading("baseline", "small: Python, s", "small: command, s", "large: command, s", "large: peak GB")
-    for entry in json.loads(time_process([*CALOARENA, "baseline", "list", "--json"], repeats=1).output):
-        if entry["task"] in tasks and entry["available"] and entry["benchmark"]:
+    entries = json.loads(time_process([*CALOARENA, "baseline", "list", "--json"], repeats=1).output)
+    for task in tasks:
+        small, large = (in_python("read", test_file()) for _ in each_input(root, [task]))
+        row(f"*{task}: reading the test file*", small, "", large, "")
+        for entry in (entry for entry in entries if entry["task"] == task and entry["available"]):
             cells = []
-            for _, size, _ in each_input(root, [entry["task"]]):
+            for _, size, _ in each_input(root, [task]):
                 run = command("baseline", "predict", entry["name"], test_file(), "--out", "predicted.parquet")
                 cells += [in_python("predict", entry["name"], test_file()), run[0]] if size == "small" else run
             row(entry["name"], *cells)
@@ -143,22 +147,20 @@ class Remote:
         self.settle()
         python = in_python("submit")
         self.settle()
-        row(f"upload {label}", upload.seconds, "", "")
-        row("… and then until it is scored", scoring, "", "")
-        row("… both, with the check", "", python, command("submit", self.slug, "answer.csv", "--wait")[0])
+        stored, parsed = in_python("copy", "answer.csv"), in_python("read", "answer.csv")
+        row(f"upload {label}", stored, upload.seconds, "", "")
+        row("… and then until it is scored", parsed, scoring, "", "")
+        by_command = command("submit", self.slug, "answer.csv", "--wait")[0]
+        row("… both, with the check", stored + parsed, "", python, by_command)
         self.settle()
-        fetch = sum(
-            self.curl(f"/files/{file.name}", "-o", "fetched.bin").seconds for file in Path("bundle/public").iterdir()
-        )
-        row("… download all files", fetch, in_python("download"), command("download", self.slug, "--out", "files")[0])
-        row("… rescore one submission", "", "", rescore)
+        files = list(Path("bundle/public").iterdir())
+        fetch = sum(self.curl(f"/files/{file.name}", "-o", "fetched.bin").seconds for file in files)
+        by_command = command("download", self.slug, "--out", "files")[0]
+        row("… download all files", in_python("copy", *files), fetch, in_python("download"), by_command)
+        row("… rescore one submission", parsed, "", "", rescore)
         export = time_call(lambda: self.browser.get(f"{self.home}/manage/results/results.zip").raise_for_status())
-        row(
-            "… export results.zip",
-            export,
-            "",
-            command("admin", "export", self.slug, "results.zip", "--out", "r.zip")[0],
-        )
+        by_command = command("admin", "export", self.slug, "results.zip", "--out", "r.zip")[0]
+        row("… export results.zip", "", export, "", by_command)
 
     def rescore(self):
         self.server.run("admin", "rescore", self.slug)
@@ -183,8 +185,12 @@ def signed_in(server, user):
     return browser
 
 
+def peak_gb(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e9
+
+
 def server(root, tasks):
-    heading("feature", "HTTP, s", "Python, s", "command, s")
+    heading("feature", "floor, s", "HTTP, s", "Python, s", "command, s")
     pages = {}
     with Server(root / "home", web_processes=2, worker_processes=3) as running:
         user = running.add_user("timer", "--organizer")
@@ -196,11 +202,12 @@ def server(root, tasks):
             remote.measure(f"{task}, {events} events, {Path('answer.csv').stat().st_size / 1e6:.1f} MB")
             pages.setdefault(size, []).append(remote.page_times())
         processes = psutil.Process(running.process.pid).children(recursive=True)
-        web = max(each.memory_info().rss for each in processes if "web" in each.cmdline())
+        web = max(peak_gb(each) for each in processes if "web" in each.cmdline())
+        worker = max(peak_gb(each) for each in processes if "web" not in each.cmdline())
     heading("page, slowest of the tasks", *(f"{size}, ms" for size in pages))
     for name in pages["small"][0]:
         row(name, *(f"{max(each[name] for each in times) * 1000:.0f}" for times in pages.values()))
-    print(f"\nThe largest web process then held {web / 1e9:.2f} GB.")
+    print(f"\nPeak memory of one process: {web:.2f} GB for the web, {worker:.2f} GB for the worker.")
 
 
 def main():
