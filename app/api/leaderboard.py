@@ -30,7 +30,10 @@ class _Traffic:
         if self.reusable is None:
             return None
         until, admitted, snapshot = self.reusable
-        return snapshot if time.monotonic() < until and (token and accounts.token_digest(token)) in admitted else None
+        if (now := time.monotonic()) >= until or (token and accounts.token_digest(token)) not in admitted:
+            return None
+        self.times.append(now)  # so that a rush which goes on is renewed by its next look at the database
+        return snapshot
 
     def count(self, competition: Competition, snapshot: Snapshot) -> None:
         recent, now = self.times, time.monotonic()
