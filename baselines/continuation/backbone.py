@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -13,8 +15,8 @@ from caloarena.baselines.clustering.transformer import inputs
 from caloarena.baselines.clustering.transformer.baseline import Transformer
 from caloarena.baselines.clustering.transformer.network import Encoding
 from caloarena.baselines.networks import autocast
-from caloarena.baselines.parallel import map_in_threads
 from caloarena.baselines.registry import get_entry
+from caloarena.scorer.ahead import submit_ahead
 from caloarena.scorer.continuation.hits import Hits, owners
 from caloarena.scorer.errors import InputError
 from caloarena.scorer.jit import core_count
@@ -92,8 +94,15 @@ def map_events(work: Callable[[Hits, int], R], hits: Hits, device: torch.device)
             return work(*job)
 
     size, workers = (1, core_count()) if device.type == "cpu" else (16, 2)
+    jobs = zip(hits.batches(size), hits.offsets[:-1:size].tolist(), strict=True)
     threads = torch.get_num_threads()
     try:
-        yield from map_in_threads(run, zip(hits.batches(size), hits.offsets[:-1:size].tolist(), strict=True), workers)
+        yield from submit_ahead(partial(_lasting_pool(workers).submit, run), jobs, 2 * workers)
     finally:
         torch.set_num_threads(threads)
+
+
+@cache
+def _lasting_pool(workers: int) -> ThreadPoolExecutor:
+    """New threads for each batch of a file would each grow a heap and compile kernels of their own."""
+    return ThreadPoolExecutor(workers)
