@@ -7,6 +7,7 @@ import pytest
 
 from caloarena.app import backup
 from caloarena.app.rules import competitions, rescoring
+from caloarena.baselines.registry import get_entry
 from caloarena.data.preparer import Progress
 from caloarena.scorer.bundle import Bundle
 from caloarena.scorer.scoring import score
@@ -38,6 +39,16 @@ def test_bundles(stored, expected):
 def test_a_model(stored, expected):
     bundle = Bundle.open(stored / "bundles/clustering")
     assert predicted_score(stored / "model.safetensors", bundle) == pytest.approx(expected["model"], abs=1e-6)
+
+
+def test_a_model_that_names_the_shipped_transformer_in_place_of_holding_it(stored):
+    pytest.importorskip("torch")
+    model, public = (
+        get_entry("embedding-ranker").load(stored / "on_backbone.safetensors"),
+        "bundles/continuation/public",
+    )
+    answer = next(model.predict_file(stored / public / "test.parquet"))
+    assert answer["score"].nunique() > len(answer) / 2
 
 
 def check_installation(arena, expected):

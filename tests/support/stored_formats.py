@@ -87,6 +87,7 @@ def write(scratch):
     expected["model"] = predicted_score(
         root / "model.safetensors", bundle_format.Bundle.open(root / "bundles/clustering")
     )
+    shutil.copy(get_entry("embedding-ranker").shipped_model, root / "on_backbone.safetensors")
     (root / "expected.json").write_text(json.dumps(expected, indent=2))
     return shutil.make_archive(current_archive().with_suffix(""), "zip", root)
 
