@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -97,7 +97,7 @@ def map_events(work: Callable[[Hits, int], R], hits: Hits, device: torch.device)
     jobs = zip(hits.batches(size), hits.offsets[:-1:size].tolist(), strict=True)
     threads = torch.get_num_threads()
     try:
-        yield from submit_ahead(partial(_lasting_pool(workers).submit, run), jobs, 2 * workers)
+        yield from submit_ahead(lambda job: _lasting_pool(workers).submit(run, job), jobs, 2 * workers)
     finally:
         torch.set_num_threads(threads)
 

@@ -17,6 +17,8 @@ def one_thread():
 @pytest.fixture(scope="package")
 def tiny_backbone(tmp_path_factory, one_thread):
     entry, path = get_entry("transformer"), tmp_path_factory.mktemp("backbone") / "tiny.safetensors"
-    model = entry.create(tokens=16, training_tokens=16, width=16, token_blocks=1, steps=2, batch_size=1, device="cpu")
+    model = entry.create(
+        tokens=16, training_tokens=16, width=16, token_blocks=1, soft_blocks=1, steps=2, batch_size=1, device="cpu"
+    )
     entry.save(model.fit(toy_events(2)), path)
     return str(path)
