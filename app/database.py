@@ -1,5 +1,6 @@
 """The database: its session, column types and migrations."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -97,12 +98,19 @@ def connect(app: Flask, config: Settings) -> None:
         }
     )
     db.init_app(app)
+    app.teardown_appcontext(_close_session)  # before Flask-SQLAlchemy's own, which would raise
     with app.app_context():
         _on_connect(
             # The driver opens a transaction at the first write, so reads behave as under PostgreSQL's READ COMMITTED.
             in_sqlite="PRAGMA foreign_keys = ON",
             in_postgresql="; ".join(f"SET tcp_{name} = {value}" for name, value in _KEEPALIVE.items()),
         )
+
+
+def _close_session(_error: BaseException | None) -> None:
+    """A lost connection has ended its transaction already, which is no reason to fail a finished answer."""
+    with suppress(OperationalError):
+        db.session.close()
 
 
 def limit_lock_waits(milliseconds: int) -> None:

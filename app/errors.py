@@ -3,6 +3,7 @@
 import errno
 import logging
 import math
+from contextlib import suppress
 
 from flask import Flask, Response, flash, jsonify, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -76,7 +77,8 @@ def _system_error(error: OSError) -> Response:
 
 
 def _abandon_request() -> None:
-    db.session.rollback()  # frees the competition's lock before waiting on the client
+    with suppress(OperationalError):
+        db.session.rollback()  # frees the competition's lock before waiting on the client
     drain()
 
 

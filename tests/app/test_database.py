@@ -3,9 +3,12 @@ from datetime import datetime
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import func, select
 from sqlalchemy.exc import StatementError
 
 from caloarena.app.database import Base, db, migrate
+from caloarena.app.rules import submissions
+from caloarena.app.rules.errors import RuleError
 from caloarena.app.settings import Settings, load_settings
 from caloarena.scorer.errors import InputError
 
@@ -33,3 +36,23 @@ def test_a_wrong_setting_is_named(monkeypatch):
     monkeypatch.setenv("CALOARENA_WEB_THREADS", "many")
     with pytest.raises(InputError, match="CALOARENA_WEB_THREADS"):
         load_settings()
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("refused", [False, True])
+def test_an_answer_survives_a_database_that_dies_before_it_is_sent(arena, monkeypatch, refused):
+    arena.competition()
+    ada, submit = arena.person("ada").join(), submissions.submit
+
+    def submit_and_lose_the_connection(*arguments, **options):
+        stored = submit(*arguments, **options)
+        db.session.refresh(stored)
+        backend = db.session.scalar(select(func.pg_backend_pid()))
+        with db.engine.connect() as other:
+            other.execute(select(func.pg_terminate_backend(backend, 5000)))
+        if refused:
+            raise RuleError("No.")
+        return stored
+
+    monkeypatch.setattr(submissions, "submit", submit_and_lose_the_connection)
+    assert ada.upload(b"x").status_code == (400 if refused else 202)
