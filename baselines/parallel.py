@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
 
-from caloarena.scorer.ahead import submit_ahead
+from caloarena.scorer.ahead import map_ahead, submit_ahead
 from caloarena.scorer.collector import collect_rarely
 
 Item = TypeVar("Item")
@@ -17,8 +17,7 @@ _ITEMS_PER_HELPER = 3
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    with ThreadPoolExecutor(workers) as pool:
-        yield from submit_ahead(lambda item: pool.submit(function, item), items, 2 * workers)
+    return map_ahead(function, items, 2 * workers, threads=workers)
 
 
 def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:

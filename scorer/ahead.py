@@ -10,10 +10,10 @@ Result = TypeVar("Result")
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 3
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 3, *, threads: int | None = None
 ) -> Generator[Result, None, None]:
-    """Do as `map` does, with a thread for each item that is taken ahead."""
-    with ThreadPoolExecutor(ahead) as pool:
+    """Do as `map` does, by default with a thread for each item that is taken ahead."""
+    with ThreadPoolExecutor(threads or ahead) as pool:
         yield from submit_ahead(lambda item: pool.submit(function, item), items, ahead)
 
 
