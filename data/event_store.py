@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from caloarena.data.events import BATCH_ROWS, event_sizes, fingerprints
+from caloarena.data.events import BATCH_ROWS, event_sizes
 
 
 class EventStore:
@@ -19,7 +19,6 @@ class EventStore:
         self._types: dict[str, np.dtype[Any]] = {}
         self._numbers: list[NDArray[np.int64]] = []
         self._sizes: list[NDArray[np.int64]] = []
-        self.fingerprints: set[int | None] = set()
 
     def __len__(self) -> int:
         return sum(map(len, self._sizes))
@@ -44,13 +43,12 @@ class EventStore:
         numbers, sizes = event_sizes(hits)
         self._numbers.append(numbers.copy())
         self._sizes.append(sizes)
-        self.fingerprints.update(key for key in fingerprints(hits) if key is not None)
 
-    def read(self, order: NDArray[np.intp]) -> Iterator[pl.DataFrame]:
+    def read(self, order: NDArray[np.intp], batch_rows: int | None = None) -> Iterator[pl.DataFrame]:
         """Yield batches of the events at these places in the store."""
         sizes = self.sizes
         starts = np.cumsum(sizes) - sizes
-        batch_of_event = np.cumsum(sizes[order]) // BATCH_ROWS
+        batch_of_event = np.cumsum(sizes[order]) // (batch_rows or BATCH_ROWS)
         for events in np.split(order, np.flatnonzero(np.diff(batch_of_event)) + 1):
             runs = list(zip(starts[events].tolist(), sizes[events].tolist(), strict=True))
             yield pl.DataFrame({name: self._read_column(name, runs) for name in self._types})

@@ -38,6 +38,7 @@ class BundleWriter:
         self._keep_ids = bool(sources.solution)
         self._rng = np.random.default_rng(draft.seed)
         self._test = EventStore(draft.scratch / "test")
+        self._test_fingerprints: set[int | None] = set()
 
     def write(self) -> list[PublicFile]:
         sources, progress = self._sources, self._draft.progress
@@ -70,6 +71,8 @@ class BundleWriter:
 
     def _add_test(self, hits: pl.DataFrame) -> None:
         self._test.add(hits.drop("Efrac", strict=False))
+        if hits.height:
+            self._test_fingerprints.update(key for key in fingerprints(hits) if key is not None)
 
     def _split(self, batches: Iterable[pl.DataFrame], test_fraction: float) -> Iterator[pl.DataFrame]:
         splitter = EventSplitter(test_fraction, self._rng)
@@ -93,7 +96,7 @@ class BundleWriter:
     def _without_test_events(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         leaks = 0
         for hits in batches:
-            is_test = np.array([key in self._test.fingerprints for key in fingerprints(hits)])
+            is_test = np.array([key in self._test_fingerprints for key in fingerprints(hits)])
             leaks += int(is_test.sum())
             yield keep_events(hits, ~is_test)
         if leaks:

@@ -68,10 +68,7 @@ class EventSample:
 
     def shuffled(self) -> Iterator[pl.DataFrame]:
         """Yield the sample in small batches."""
-        events = sorted(self._held)
-        places, batch = np.array([event.place for event in events]), np.cumsum([event.hits for event in events])
-        for own in np.split(places, np.flatnonzero(np.diff(batch // _HITS_AT_ONCE)) + 1):
-            yield from self._store.read(own)
+        return self._store.read(np.array([event.place for event in sorted(self._held)]), _HITS_AT_ONCE)
 
     def displaced(self) -> Iterator[pl.DataFrame]:
         """Yield the events that were taken, and then lost their place to others."""
