@@ -28,9 +28,9 @@ def latest_comparison(round_: Round) -> Job | None:
 
 
 def figures_of(round_: Round) -> list[dict[str, Any]]:
-    own, board = [_best_over_time(round_)], boards.standing_board(round_).content
-    if board["split"] == "private":
-        own.append(_public_against_private(board["entries"]))
+    own = [_best_over_time(round_)]
+    if round_.is_revealed:
+        own.append(_public_against_private(boards.board_of(round_, "private").content["entries"]))
     job = latest_comparison(round_)
     compared = job.result["figures"] if job and job.result else []
     return [asdict(figure) for figure in own if any(figure.columns.values())] + list(compared)
